@@ -1,0 +1,169 @@
+//! An open device, and what it can do.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{ComputeBackend, Element, Meter, Queue, Result};
+
+/// The class of hardware behind a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// The host's processor.
+    Cpu,
+    /// A graphics or compute card.
+    Gpu,
+}
+
+/// What a device is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The name that selects it, such as `cpu` or `cuda:0`.
+    pub id: String,
+    /// The hardware, for people: model, and instruction set or driver.
+    pub description: String,
+    /// The class of hardware.
+    pub kind: DeviceKind,
+    /// All of its memory, in bytes.
+    pub memory_bytes: u64,
+    /// A rough rate of 256-bit Montgomery products a second, by which `auto` ranks devices.
+    pub products_per_second: u64,
+}
+
+impl DeviceInfo {
+    /// Describes a device.
+    pub fn new(
+        id: impl Into<String>,
+        description: impl Into<String>,
+        kind: DeviceKind,
+        memory_bytes: u64,
+        products_per_second: u64,
+    ) -> Self {
+        let (id, description) = (id.into(), description.into());
+        DeviceInfo { id, description, kind, memory_bytes, products_per_second }
+    }
+}
+
+/// The kinds of operation, each named after its method of [`Queue`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Operation {
+    /// [`Queue::clear`].
+    Clear,
+    /// [`Queue::copy`].
+    Copy,
+    /// [`Queue::powers`].
+    Powers,
+    /// [`Queue::inverse`].
+    Inverse,
+    /// [`Queue::ntt`].
+    Ntt,
+    /// [`Queue::lde`].
+    Lde,
+    /// [`Queue::msm`].
+    Msm,
+    /// [`Queue::fixed_base`].
+    FixedBase,
+    /// [`Queue::sparse_mul`].
+    SparseMul,
+    /// [`Queue::map_rows`].
+    MapRows,
+}
+
+impl Operation {
+    /// The name of the operation's method.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Operation::Clear => "clear",
+            Operation::Copy => "copy",
+            Operation::Powers => "powers",
+            Operation::Inverse => "inverse",
+            Operation::Ntt => "ntt",
+            Operation::Lde => "lde",
+            Operation::Msm => "msm",
+            Operation::FixedBase => "fixed_base",
+            Operation::SparseMul => "sparse_mul",
+            Operation::MapRows => "map_rows",
+        }
+    }
+}
+
+/// An operation at a shape, without its data: what a prover asks about before it starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Work {
+    /// The operation.
+    pub operation: Operation,
+    /// The element of its output.
+    pub element: Element,
+    /// Rows of its output; for an MSM, the scalars of its longest task.
+    pub rows: usize,
+    /// Columns of its output; for an MSM, the number of tasks.
+    pub columns: usize,
+}
+
+impl Work {
+    /// Describes an operation at a shape.
+    pub fn new(
+        operation: Operation,
+        element: impl Into<Element>,
+        rows: usize,
+        columns: usize,
+    ) -> Self {
+        Work { operation, element: element.into(), rows, columns }
+    }
+}
+
+/// One open device. Clones share it, and any thread may use it.
+#[derive(Clone)]
+pub struct Device(Arc<dyn ComputeBackend>);
+
+impl Device {
+    /// Puts the checked layer over a backend.
+    pub fn new(backend: impl ComputeBackend) -> Self {
+        Device(Arc::new(backend))
+    }
+
+    /// The backend underneath, for wrappers.
+    pub fn backend(&self) -> &dyn ComputeBackend {
+        &*self.0
+    }
+
+    /// What the device is.
+    pub fn info(&self) -> &DeviceInfo {
+        self.0.info()
+    }
+
+    /// The device's memory budget and counters.
+    pub fn meter(&self) -> &Meter {
+        self.0.meter()
+    }
+
+    /// A new queue. One job owns one queue; queues run independently.
+    pub fn queue(&self) -> Result<Queue> {
+        Ok(Queue::new(self.clone(), self.0.queue()?))
+    }
+
+    /// Checks that the device supports all of `work` and gets ready for it, which may compile
+    /// kernels. Returns an estimate of the bytes that the most demanding item needs beyond its
+    /// arguments.
+    pub fn plan(&self, work: &[Work]) -> Result<u64> {
+        self.0.plan(work)
+    }
+
+    /// Frees what the device keeps only for speed, such as twiddle tables and pooled memory.
+    pub fn trim(&self) -> Result<()> {
+        self.0.trim()
+    }
+
+    pub(crate) fn is(&self, other: &Device) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.info().id).finish()
+    }
+}

@@ -1,0 +1,108 @@
+//! What a backend implements. Provers do not use this module.
+//!
+//! Everything that reaches a backend has been checked by [`Queue`](crate::Queue), whose methods
+//! document each operation's contract.
+
+mod op;
+mod view;
+
+use std::any::Any;
+use std::time::Duration;
+
+pub use op::{FixedBase, Instruction, Lde, MapRows, MsmTask, Ntt, Op, Powers, Resident, SparseMul};
+pub use view::{Layout, View};
+
+pub use crate::meter::Reservation;
+use crate::{Device, DeviceInfo, Element, Encoding, Error, Meter, Result, Source, Work};
+
+/// A backend's own object behind a buffer, resident bases or a resident program.
+pub type Handle = dyn Any + Send + Sync;
+
+/// Recovers a backend's own type from a [`Handle`].
+pub fn downcast<T: Any>(handle: &Handle) -> Result<&T> {
+    handle
+        .downcast_ref()
+        .ok_or_else(|| Error::InvalidArgument("a resource belongs to another backend".into()))
+}
+
+/// One device.
+pub trait ComputeBackend: Send + Sync + 'static {
+    /// What the device is.
+    fn info(&self) -> &DeviceInfo;
+
+    /// The ledger in which the backend books all allocations and transfers.
+    fn meter(&self) -> &Meter;
+
+    /// A new queue.
+    fn queue(&self) -> Result<Box<dyn BackendQueue>>;
+
+    /// See [`Device::plan`]. What the backend lacks is [`Error::Unsupported`].
+    fn plan(&self, work: &[Work]) -> Result<u64>;
+
+    /// See [`Device::trim`].
+    fn trim(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// An ordered stream of work on one device. A call may return before its work is done.
+///
+/// # The caller's promise
+///
+/// The unsafe methods require arguments that [`Queue`](crate::Queue) would accept: views lie inside
+/// storage of this device and obey the operation's rules on shape and overlap, and no other queue
+/// writes what this one uses or uses what this one writes. Resources of other queues stay alive
+/// until this queue has finished with them.
+pub trait BackendQueue: Send {
+    /// Storage for `len` elements, which may be 0, with unspecified contents.
+    ///
+    /// It may be dropped on any thread, while this queue still has work on it or after the queue
+    /// is gone. It is then freed in queue order, and wiped before it serves another job.
+    fn alloc(&self, element: Element, len: usize, label: &str) -> Result<Box<Handle>>;
+
+    /// Fills a non-empty view, column after column. The source is consumed on return.
+    ///
+    /// # Safety
+    /// See the trait's documentation.
+    unsafe fn upload(&self, to: View<'_>, source: &dyn Source, encoding: Encoding) -> Result<()>;
+
+    /// Waits for all earlier work, then reads a non-empty view, column after column.
+    ///
+    /// # Safety
+    /// See the trait's documentation.
+    unsafe fn download(&self, from: View<'_>, into: &mut [u8], encoding: Encoding) -> Result<()>;
+
+    /// Builds a read-only object that any queue may use once this one has finished.
+    ///
+    /// # Safety
+    /// See the trait's documentation.
+    unsafe fn prepare(&self, resident: Resident<'_>) -> Result<Box<Handle>>;
+
+    /// Enqueues an operation, whose outputs are never empty.
+    ///
+    /// # Safety
+    /// See the trait's documentation.
+    unsafe fn submit(&self, op: &Op<'_>) -> Result<()>;
+
+    /// Waits for all earlier work of this queue.
+    fn finish(&self) -> Result<()>;
+}
+
+/// A family of devices that can be chosen by name.
+pub trait BackendProvider: Send + Sync + 'static {
+    /// The name that selects the family: `cuda` for `cuda` and `cuda:1`.
+    fn name(&self) -> &str;
+
+    /// Each device, or why it is unusable, without opening any. A family with no device gives
+    /// one error that says what to install.
+    fn devices(&self) -> Vec<Result<DeviceInfo>>;
+
+    /// Opens the device that `selector`, the text after the colon, names, or else the fastest.
+    fn open(&self, selector: Option<&str>) -> Result<Device>;
+
+    /// Roughly how long a process waits for its first result from this family. `auto` asks this
+    /// before it touches any driver, so it must be cheap.
+    fn startup(&self) -> Duration {
+        Duration::ZERO
+    }
+}

@@ -1,0 +1,1 @@
+//! Benchmarks of Lockstep, alone and beside its peers.

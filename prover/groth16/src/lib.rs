@@ -1,0 +1,1 @@
+//! Groth16 proofs from circom keys on any Lockstep backend.
