@@ -1,0 +1,110 @@
+//! The device and its provider.
+
+use std::sync::Arc;
+
+use lockstep_backend_api::raw::{BackendProvider, BackendQueue};
+use lockstep_backend_api::{
+    ComputeBackend, Device, DeviceInfo, DeviceKind, Error, Meter, Result, Work,
+};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::queue::CpuQueue;
+use crate::{CpuOptions, Isa, host};
+
+pub(crate) const NAME: &str = "cpu";
+
+/// What the queues of one backend share.
+pub(crate) struct Context {
+    pub pool: ThreadPool,
+    pub meter: Meter,
+}
+
+/// The host's processor as a device.
+pub struct CpuBackend {
+    info: DeviceInfo,
+    context: Arc<Context>,
+}
+
+impl CpuBackend {
+    /// A backend with the settings of [`CpuOptions::from_env`].
+    pub fn new() -> Result<Self> {
+        Self::with_options(CpuOptions::from_env()?)
+    }
+
+    /// A backend with these settings, whatever the environment says.
+    pub fn with_options(options: CpuOptions) -> Result<Self> {
+        let (threads, isa) = options.resolve()?;
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .thread_name(|index| format!("lockstep-cpu-{index}"))
+            .build()
+            .map_err(|error| Error::Unavailable {
+                what: NAME.to_owned(),
+                remedy: format!("cannot start {threads} threads ({error}); lower LOCKSTEP_THREADS"),
+            })?;
+        let info = describe(threads, isa);
+        let meter = Meter::new(if info.memory_bytes == 0 { u64::MAX } else { info.memory_bytes });
+        Ok(CpuBackend { info, context: Arc::new(Context { pool, meter }) })
+    }
+}
+
+fn describe(threads: usize, isa: Isa) -> DeviceInfo {
+    let products_per_thread = match isa {
+        Isa::Portable => 40_000_000,
+        Isa::Adx => 60_000_000,
+        Isa::Ifma => 200_000_000,
+    };
+    let plural = if threads == 1 { "" } else { "s" };
+    let description = format!("{}, {threads} thread{plural}, {isa}", host::processor());
+    let memory = host::memory_bytes().unwrap_or(0);
+    DeviceInfo::new(
+        NAME,
+        description,
+        DeviceKind::Cpu,
+        memory,
+        products_per_thread * threads as u64,
+    )
+}
+
+impl ComputeBackend for CpuBackend {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn meter(&self) -> &Meter {
+        &self.context.meter
+    }
+
+    fn queue(&self) -> Result<Box<dyn BackendQueue>> {
+        Ok(Box::new(CpuQueue(self.context.clone())))
+    }
+
+    fn plan(&self, _work: &[Work]) -> Result<u64> {
+        Ok(0)
+    }
+}
+
+/// Offers the [`CpuBackend`] under the name `cpu`, with the settings of the environment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CpuProvider;
+
+impl BackendProvider for CpuProvider {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn devices(&self) -> Vec<Result<DeviceInfo>> {
+        let settings = CpuOptions::from_env().and_then(|options| options.resolve());
+        vec![settings.map(|(threads, isa)| describe(threads, isa))]
+    }
+
+    fn open(&self, selector: Option<&str>) -> Result<Device> {
+        match selector {
+            None | Some("0") => CpuBackend::new().map(Device::new),
+            Some(other) => Err(Error::Unavailable {
+                what: format!("{NAME}:{other}"),
+                remedy: format!("there is one device, {NAME}; LOCKSTEP_THREADS sets its threads"),
+            }),
+        }
+    }
+}
