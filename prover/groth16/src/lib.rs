@@ -1,1 +1,45 @@
-//! Groth16 proofs from circom keys on any Lockstep backend.
+//! Groth16 proofs from circom keys, on any Lockstep device, for BN254 and BLS12-381.
+//!
+//! Keys, witnesses, proofs and verification keys are in the formats of snarkjs.
+//!
+//! ```
+//! use lockstep_backend_api::{Curve, Device};
+//! use lockstep_groth16::{ProvingKey, TestCircuit, WitnessKind};
+//!
+//! let device = Device::new(lockstep_backend_cpu::CpuBackend::new()?);
+//! // With real files: `Zkey::open("circuit.zkey")` and `Witness::open("witness.wtns")`.
+//! let circuit = TestCircuit::new(Curve::Bn254, 6, WitnessKind::Dense)?;
+//! let (zkey, witness) = (circuit.zkey(&device)?, circuit.witness(0));
+//!
+//! let key = ProvingKey::load(&device, &zkey)?;
+//! let (proof, public) = key.prove(&witness)?;
+//! key.verifying_key().verify(&public, &proof)?;
+//! # Ok::<(), lockstep_groth16::Error>(())
+//! ```
+//!
+//! Witnesses and blinding factors are wiped when dropped, and appear in no error. Proving is not
+//! constant-time.
+
+mod assembly;
+mod budget;
+mod curve;
+mod error;
+mod format;
+mod observer;
+mod options;
+mod proof;
+mod prover;
+mod queries;
+mod quotient;
+mod test_key;
+mod verifier;
+
+pub use error::{Error, Result};
+pub use format::witness::Witness;
+pub use format::zkey::Zkey;
+pub use observer::{Observer, Phase, Timings};
+pub use options::{LoadOptions, ProveOptions};
+pub use proof::{Proof, PublicSignals};
+pub use prover::{ProvingKey, prove_once};
+pub use test_key::{TestCircuit, WitnessKind};
+pub use verifier::VerifyingKey;

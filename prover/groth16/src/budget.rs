@@ -1,0 +1,94 @@
+//! What a proof asks of a device: operations, memory and arithmetic.
+
+use lockstep_backend_api::{self as api, Device, DeviceKind, Element, Group, Operation, Work};
+
+use crate::curve::SCALAR_BYTES;
+use crate::format::zkey::Shape;
+use crate::{Result, Witness};
+
+/// The proofs at once that a resident key's default tables leave room for.
+const CONCURRENT_PROOFS: u64 = 4;
+
+fn scalars(count: usize) -> u64 {
+    count as u64 * SCALAR_BYTES as u64
+}
+
+fn matrix_bytes(shape: &Shape) -> u64 {
+    scalars(shape.entries) + 4 * (shape.entries as u64 + 2 * shape.domain() as u64 + 1)
+}
+
+/// A, B1 and C in G1, B2 at twice their size, and H.
+pub(crate) fn query_bytes(shape: &Shape) -> u64 {
+    (5 * shape.wires as u64 + shape.domain() as u64) * Group::G1(shape.curve).point_bytes() as u64
+}
+
+/// The witness, the three columns and the quotient.
+fn proof_bytes(shape: &Shape) -> u64 {
+    scalars(shape.wires) + 4 * scalars(shape.domain())
+}
+
+/// A one-off proof never holds the matrices and the queries together.
+pub(crate) fn one_off_bytes(shape: &Shape) -> u64 {
+    let msm = query_bytes(shape) + scalars(shape.wires) + scalars(shape.domain());
+    msm.max(matrix_bytes(shape) + proof_bytes(shape))
+}
+
+/// Checks that the device supports a whole proof and has room for `bytes` beside its workspace.
+/// Returns the workspace's size.
+fn plan(device: &Device, shape: &Shape, bytes: u64, label: &str) -> Result<u64> {
+    let field = Element::Field(shape.curve.scalar_field());
+    let (g1, g2, domain) = (Group::G1(shape.curve), Group::G2(shape.curve), shape.domain());
+    let workspace = device.plan(&[
+        Work::new(Operation::Clear, g1, shape.public + 1, 1),
+        Work::new(Operation::SparseMul, field, 2 * domain, 1),
+        Work::new(Operation::MapRows, field, domain.max(shape.entries), 1),
+        Work::new(Operation::Lde, field, domain, 3),
+        Work::new(Operation::Msm, g2, shape.wires, 1),
+        Work::new(Operation::Msm, g1, shape.wires.max(domain), 4),
+    ])?;
+    let wanted = bytes.saturating_add(workspace);
+    if wanted > device.meter().available() {
+        device.trim()?;
+    }
+    let free = device.meter().available();
+    if wanted > free {
+        return Err(api::Error::OutOfMemory { label: label.to_owned(), wanted, free }.into());
+    }
+    Ok(workspace)
+}
+
+pub(crate) fn plan_one_off(device: &Device, shape: &Shape) -> Result<()> {
+    plan(device, shape, one_off_bytes(shape), "a proof").map(drop)
+}
+
+/// Checks that the key and one proof fit. Returns the bytes that precomputed tables may take.
+pub(crate) fn plan_resident(device: &Device, shape: &Shape, tables: Option<u64>) -> Result<u64> {
+    let key = matrix_bytes(shape) + query_bytes(shape);
+    let proof =
+        proof_bytes(shape) + plan(device, shape, key + proof_bytes(shape), "a key and a proof")?;
+    let spare = |proofs: u64| device.meter().available().saturating_sub(key + proofs * proof);
+    Ok(match (tables, device.info().kind) {
+        (Some(bytes), _) => bytes.min(spare(1)),
+        (None, DeviceKind::Cpu) => 0,
+        (None, _) => spare(CONCURRENT_PROOFS) / 2,
+    })
+}
+
+/// Roughly the 256-bit Montgomery products in a proof.
+pub(crate) fn products(shape: &Shape, witness: &Witness) -> u64 {
+    /// In a batched affine addition, with its share of the inversion.
+    const PRODUCTS_PER_ADDITION: u64 = 7;
+    // Small values cost an MSM one addition each, so only a sample's long ones count.
+    let sample = witness.values().iter().step_by((shape.wires / 1024) | 1);
+    let sampled = sample.len().max(1) as u64;
+    let long = sample.filter(|value| value[2..] != [0; 30]).count() as u64;
+    let long = shape.wires as u64 * long / sampled;
+
+    let additions = |count: u64| count * 255 / u64::from(count.max(64).ilog2() - 3);
+    // G2 costs three times G1, so the four sums over the witness count as six.
+    let domain = shape.domain() as u64;
+    let additions = 6 * (additions(long) + shape.wires as u64 / 2) + additions(domain);
+    let limbs = shape.curve.base_bytes() as u64 / 8;
+    let transforms = 3 * domain * u64::from(shape.log_domain);
+    additions * PRODUCTS_PER_ADDITION * limbs * limbs / 16 + transforms + shape.entries as u64
+}

@@ -1,0 +1,68 @@
+//! Errors of reading, proving and verifying.
+
+/// The result of reading, proving or verifying.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why there is no proof, or why a proof is refused. No message holds a private value.
+///
+/// An input is named by its path, or by its role if it came from memory.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An input is unreadable, malformed or of the wrong kind.
+    #[error("{name}: {cause}")]
+    Input {
+        /// The input.
+        name: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The witness belongs to a circuit of another size.
+    #[error("{witness}: it has {found} values, but {key} is for a circuit of {expected} wires")]
+    WitnessLength {
+        /// The witness.
+        witness: String,
+        /// The proving key.
+        key: String,
+        /// The witness's length.
+        found: usize,
+        /// The circuit's number of wires.
+        expected: usize,
+    },
+    /// The finished proof did not verify.
+    #[error(
+        "{witness}: it does not satisfy the circuit of {key}: the proof does not verify (if \
+         `snarkjs wtns check` accepts the witness, the key is damaged or for another circuit)"
+    )]
+    Unsatisfied {
+        /// The witness.
+        witness: String,
+        /// The proving key.
+        key: String,
+    },
+    /// A well-formed proof does not prove its public signals under the key.
+    #[error("invalid proof: {0}")]
+    InvalidProof(String),
+    /// The operating system gave no random bytes for blinding.
+    #[error("cannot draw random blinding factors: {0}")]
+    Randomness(String),
+    /// The device failed, lacks an operation or has too little memory.
+    #[error(transparent)]
+    Device(#[from] lockstep_backend_api::Error),
+}
+
+impl Error {
+    pub(crate) fn input(name: &str, cause: impl ToString) -> Self {
+        Error::Input { name: name.to_owned(), cause: cause.to_string() }
+    }
+}
+
+/// Returns [`Error::Input`] for the named input, with a formatted cause, unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $name:expr, $($cause:tt)+) => {
+        if !$condition {
+            return Err($crate::Error::input($name, format_args!($($cause)+)));
+        }
+    };
+}
+pub(crate) use ensure;

@@ -1,0 +1,164 @@
+//! The prover, with a resident key and with a key that is used once.
+
+use std::fmt;
+use std::sync::Arc;
+
+use lockstep_backend_api::{Buffer, Device, Encoding, Queue};
+
+use crate::assembly::{self, Assembler, Failure, join};
+use crate::format::zkey::Shape;
+use crate::observer::Phases;
+use crate::queries::{Queries, Sums};
+use crate::quotient::Constraints;
+use crate::{
+    Error, LoadOptions, Proof, ProveOptions, PublicSignals, Result, VerifyingKey, Witness, Zkey,
+    budget,
+};
+
+/// A proving key that is resident on a device. It proves any number of witnesses, from any number
+/// of threads at once. Clones share it.
+#[derive(Clone)]
+pub struct ProvingKey {
+    device: Device,
+    host: HostPart,
+    constraints: Constraints,
+    queries: Queries,
+}
+
+impl ProvingKey {
+    /// Streams a key to a device, with the default options.
+    pub fn load(device: &Device, zkey: &Zkey) -> Result<Self> {
+        Self::load_with(device, zkey, &LoadOptions::new())
+    }
+
+    /// Streams a key to a device, once it is clear that the device can run a whole proof.
+    pub fn load_with(device: &Device, zkey: &Zkey, options: &LoadOptions) -> Result<Self> {
+        let host = HostPart::read(zkey)?;
+        let queue = device.queue()?;
+        let mut phases = Phases::new(&queue, options.observer.as_deref(), 3);
+        let plan = |_: &Queue| budget::plan_resident(device, &zkey.shape, options.table_bytes);
+        let table_bytes = phases.run("plan", plan)?;
+        let constraints = phases.run("load matrices", |queue| Constraints::load(queue, zkey))?;
+        let queries = phases.run("load points", |queue| Queries::load(queue, zkey, table_bytes))?;
+        Ok(ProvingKey { device: device.clone(), host, constraints, queries })
+    }
+
+    /// Proves a witness and verifies the proof.
+    pub fn prove(&self, witness: &Witness) -> Result<(Proof, PublicSignals)> {
+        self.prove_with(witness, &ProveOptions::new())
+    }
+
+    /// Proves a witness. Only the witness goes to the device, and only five points come back.
+    pub fn prove_with(
+        &self,
+        witness: &Witness,
+        options: &ProveOptions,
+    ) -> Result<(Proof, PublicSignals)> {
+        self.host.shape.check(&self.host.name, witness)?;
+        let queue = self.device.queue()?;
+        let mut phases = Phases::new(&queue, options.observer.as_deref(), 5);
+        let wires = phases.run("witness", |queue| upload(queue, witness))?;
+        let quotient = quotient(&mut phases, &self.constraints, &wires)?;
+        self.host.finish(&mut phases, witness, options, |queue| {
+            self.queries.sums(queue, wires.view(), quotient.view())
+        })
+    }
+
+    /// The verification key that belongs to this key.
+    pub fn verifying_key(&self) -> VerifyingKey {
+        self.host.assembler.verifying_key()
+    }
+
+    /// The device that holds the key.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+}
+
+impl fmt::Debug for ProvingKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProvingKey")
+            .field("device", &self.device)
+            .field("shape", &self.host.shape)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Makes one proof, sooner and in less memory than with a [`ProvingKey`]: it builds no tables,
+/// and frees the key's matrices before it loads the key's points.
+pub fn prove_once(
+    device: &Device,
+    zkey: &Zkey,
+    witness: &Witness,
+    options: &ProveOptions,
+) -> Result<(Proof, PublicSignals)> {
+    zkey.check(witness)?;
+    let host = HostPart::read(zkey)?;
+    let queue = device.queue()?;
+    let mut phases = Phases::new(&queue, options.observer.as_deref(), 8);
+    phases.run("plan", |_| budget::plan_one_off(device, &zkey.shape))?;
+    let constraints = phases.run("load matrices", |queue| Constraints::load(queue, zkey))?;
+    let wires = phases.run("witness", |queue| upload(queue, witness))?;
+    let quotient = quotient(&mut phases, &constraints, &wires)?;
+    drop(constraints);
+    // The queue holds on to the matrices until it has been waited for.
+    queue.finish()?;
+    let queries = phases.run("load points", |queue| Queries::load(queue, zkey, 0))?;
+    host.finish(&mut phases, witness, options, |queue| {
+        queries.sums(queue, wires.view(), quotient.view())
+    })
+}
+
+fn upload(queue: &Queue, witness: &Witness) -> Result<Buffer> {
+    let values = witness.values();
+    let wires = queue.alloc(witness.curve().scalar_field(), values.len(), 1, "the witness")?;
+    queue.upload(wires.view(), values.as_flattened(), Encoding::Canonical)?;
+    Ok(wires)
+}
+
+fn quotient(phases: &mut Phases<'_>, constraints: &Constraints, wires: &Buffer) -> Result<Buffer> {
+    let columns = phases.run("constraints", |queue| constraints.evaluate(queue, wires.view()))?;
+    phases.run("quotient", |queue| constraints.quotient(queue, columns))
+}
+
+/// What the host keeps of a key.
+#[derive(Clone)]
+struct HostPart {
+    name: String,
+    shape: Shape,
+    assembler: Arc<dyn Assembler>,
+}
+
+impl HostPart {
+    fn read(zkey: &Zkey) -> Result<Self> {
+        let (name, shape) = (zkey.name().to_owned(), zkey.shape);
+        Ok(HostPart { name, shape, assembler: assembly::read(zkey)? })
+    }
+
+    /// Prepares the blinding while the device computes `sums`, then assembles the proof.
+    fn finish(
+        &self,
+        phases: &mut Phases<'_>,
+        witness: &Witness,
+        options: &ProveOptions,
+        sums: impl FnOnce(&Queue) -> Result<Sums>,
+    ) -> Result<(Proof, PublicSignals)> {
+        let public = witness.public_signals(self.shape.public);
+        let (draft, sums) = phases.run("msm", |queue| {
+            let (draft, sums) = join(|| self.assembler.begin(&public, options), || sums(queue));
+            Ok((draft?, sums?))
+        })?;
+        let name = if options.verify { "assemble and verify" } else { "assemble" };
+        let proof = phases.run(name, |_| {
+            draft.complete(&sums).map_err(|failure| match failure {
+                Failure::BadPoint => {
+                    Error::input(&self.name, "damaged: one of its points is outside its group")
+                }
+                Failure::Unsatisfied => {
+                    Error::Unsatisfied { witness: witness.name().into(), key: self.name.clone() }
+                }
+            })
+        })?;
+        Ok((proof, public))
+    }
+}
