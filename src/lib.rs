@@ -1,1 +1,39 @@
-//! Lockstep.
+//! Fast zero-knowledge provers on CPUs and GPUs, behind one trait.
+//!
+//! [`init`] opens a device, and the provers run on whichever it is.
+//!
+//! ```
+//! use lockstep::groth16::{ProvingKey, Witness, Zkey};
+//!
+//! let device = lockstep::init(None)?;
+//! let key = ProvingKey::load(&device, &Zkey::open("examples/sudoku/circuit.zkey")?)?;
+//! let (proof, public) = key.prove(&Witness::open("examples/sudoku/witness.wtns")?)?;
+//! key.verifying_key().verify(&public, &proof)?;
+//! println!("{}", proof.to_json());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Default | What it adds |
+//! |---|---|---|
+//! | `cuda` | yes | the backend for NVIDIA GPUs; building it needs no CUDA |
+//! | `cli` | yes | the `lockstep` command |
+
+mod registry;
+
+pub use lockstep_backend_api as backend;
+pub use lockstep_backend_api::{Curve, Device, Error, Result};
+pub use lockstep_backend_cpu as cpu;
+#[cfg(feature = "cuda")]
+pub use lockstep_backend_cuda as cuda;
+pub use lockstep_groth16 as groth16;
+pub use registry::{Job, Registry};
+
+/// Opens the device that `backend` names, such as `cpu`, `cuda`, `cuda:1` or `auto`.
+///
+/// `None` takes the name from `LOCKSTEP_BACKEND`, and without that `auto`, the fastest usable
+/// device. A [`Registry`] gives more control, and takes backends of other crates.
+pub fn init(backend: Option<&str>) -> Result<Device> {
+    Registry::new().open(backend)
+}

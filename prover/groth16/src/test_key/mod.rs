@@ -12,7 +12,7 @@ use lockstep_backend_api::{self as api, Curve, Device};
 
 use crate::curve::with_curve;
 use crate::format::zkey::Shape;
-use crate::{Observer, Result, Witness, Zkey};
+use crate::{Observer, Result, VerifyingKey, Witness, Zkey};
 
 /// What the wires of a [`TestCircuit`] hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,13 +117,14 @@ impl TestCircuit {
         Zkey::from_bytes(bytes)
     }
 
-    /// Makes the proving key and writes it as a `.zkey` file, piece by piece.
+    /// Makes the proving key and writes it as a `.zkey` file, piece by piece. Returns the
+    /// verification key.
     pub fn write_zkey(
         &self,
         device: &Device,
         out: &mut dyn Write,
         observer: Option<&dyn Observer>,
-    ) -> Result<()> {
+    ) -> Result<VerifyingKey> {
         with_curve!(self.curve, E => setup::write::<E>(self, device, out, observer))
     }
 

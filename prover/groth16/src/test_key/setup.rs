@@ -5,11 +5,12 @@
 //! for the basis `L'` of the domain of twice the size. Every point is a multiple of a generator.
 
 use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
 
-use ark_ec::AffineRepr;
 use ark_ec::short_weierstrass::Affine;
+use ark_ec::{AffineRepr, CurveGroup};
 use ark_ff::Field;
-use lockstep_backend_api::ark::{ArkCurve, ArkField, ArkGroup, Stored, to_stored};
+use lockstep_backend_api::ark::{ArkCurve, ArkField, ArkGroup, Stored, from_stored, to_stored};
 use lockstep_backend_api::{
     self as api, Device, Encoding, Group, Operation, Queue, Scalar, Source, View, Work,
 };
@@ -21,7 +22,8 @@ use crate::format::matrices::{record, sort_by_row};
 use crate::format::zkey::{GROTH16, Shape, section};
 use crate::observer::Phases;
 use crate::quotient::row_program;
-use crate::{Error, Observer, Result};
+use crate::verifier::Prepared;
+use crate::{Error, Observer, Result, VerifyingKey};
 
 /// The points that the device holds at once.
 const BATCH_POINTS: usize = 1 << 22;
@@ -43,7 +45,7 @@ pub(super) fn file_bytes(shape: &Shape) -> u64 {
 }
 
 fn unwritable(error: io::Error) -> Error {
-    api::Error::Io(format!("cannot write the key: {error}")).into()
+    api::Error::Io(error.to_string()).into()
 }
 
 pub(super) fn write<E: ArkCurve>(
@@ -51,13 +53,14 @@ pub(super) fn write<E: ArkCurve>(
     device: &Device,
     out: &mut dyn Write,
     observer: Option<&dyn Observer>,
-) -> Result<()> {
+) -> Result<VerifyingKey> {
     let shape = circuit.shape();
     let mut random = Random(0x7472_6170_646f_6f72);
     let [tau, alpha, beta, gamma, delta] = [(); 5].map(|()| random.scalar::<E::ScalarField>());
-    let g1 = |scalar| to_stored::<E::G1Affine>(&[(E::G1Affine::generator() * scalar).into()]);
-    let g2 = |scalar| to_stored::<E::G2Affine>(&[(E::G2Affine::generator() * scalar).into()]);
-    let points = [g1(alpha), g1(beta), g2(beta), g2(gamma), g1(delta), g2(delta)].concat();
+    let g1 = [alpha, beta, delta].map(|scalar| (E::G1Affine::generator() * scalar).into_affine());
+    let g2 = [beta, gamma, delta].map(|scalar| (E::G2Affine::generator() * scalar).into_affine());
+    let points =
+        [to_stored(&g1[..2]), to_stored(&g2[..2]), to_stored(&g1[2..]), to_stored(&g2[2..])];
 
     let queue = device.queue()?;
     let mut phases = Phases::new(&queue, observer, 8);
@@ -78,12 +81,16 @@ pub(super) fn write<E: ArkCurve>(
     })?;
 
     let mut file = KeyWriter { out: BufWriter::with_capacity(1 << 20, out) };
-    phases.run("matrices", |queue| {
+    let inputs = phases.run("matrices", |queue| {
+        let inputs = queue.download(k.rows(..=shape.public)?, Encoding::Stored)?;
+        let inputs = from_stored::<E::ScalarField>(&inputs).into_iter();
+        let inputs: Vec<_> = inputs.map(|k| (E::G1Affine::generator() * k).into_affine()).collect();
         ZKEY.write_header(&mut file.out, 10).map_err(unwritable)?;
         file.bytes(section::PROTOCOL, &GROTH16.to_le_bytes())?;
-        file.bytes(section::HEADER, &[header_start(&shape), points].concat())?;
-        file.multiples::<E::G1Config>(queue, section::PUBLIC_QUERY, k.rows(..=shape.public)?)?;
-        file.matrices::<E::ScalarField>(circuit).map_err(unwritable)
+        file.bytes(section::HEADER, &[header_start(&shape), points.concat()].concat())?;
+        file.bytes(section::PUBLIC_QUERY, &to_stored(&inputs))?;
+        file.matrices::<E::ScalarField>(circuit).map_err(unwritable)?;
+        Ok(inputs)
     })?;
     phases.run("A points", |queue| file.multiples::<E::G1Config>(queue, section::A_QUERY, a))?;
     phases.run("B1 points", |queue| file.multiples::<E::G1Config>(queue, section::B1_QUERY, b))?;
@@ -96,7 +103,8 @@ pub(super) fn write<E: ArkCurve>(
         file.multiples::<E::G1Config>(queue, section::H_QUERY, a)
     })?;
     file.bytes(section::CONTRIBUTIONS, &NO_CONTRIBUTIONS)?;
-    file.out.flush().map_err(unwritable)
+    file.out.flush().map_err(unwritable)?;
+    Ok(VerifyingKey(Arc::new(Prepared::<E>::new("the test key", g1[0], g2, inputs)?)))
 }
 
 fn plan(device: &Device, shape: &Shape) -> Result<u64> {
