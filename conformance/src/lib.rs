@@ -1,1 +1,30 @@
-//! The conformance suite for Lockstep backends.
+//! The conformance suite: one list of cases that holds any backend, bit for bit, to an oracle that
+//! shares no code with it.
+//!
+//! ```
+//! use lockstep_backend_api::Device;
+//! use lockstep_conformance::{Level, Suite};
+//!
+//! let device = Device::new(lockstep_backend_cpu::CpuBackend::new()?);
+//! let suite = Suite::new(Level::Tiny).filter("ntt/bn254");
+//! let report = suite.run(&device, &mut |case| println!("{case}"));
+//! assert!(report.all_passed(), "{report}");
+//! # Ok::<(), lockstep_backend_api::Error>(())
+//! ```
+//!
+//! Every argument of every call lies between sentinels, and all of it is compared afterwards,
+//! inputs too. New allocations are poisoned. A case's data depend on the seed and on its name
+//! alone, so a filter repeats a failure exactly.
+
+mod call;
+mod case;
+mod cases;
+mod frame;
+mod host;
+pub mod oracle;
+mod report;
+pub mod sample;
+mod suite;
+
+pub use report::{CaseReport, Outcome, Report, Totals};
+pub use suite::{Level, Suite};

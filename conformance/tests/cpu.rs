@@ -1,0 +1,22 @@
+//! The CPU backend conforms.
+
+use lockstep_backend_api::Device;
+use lockstep_backend_cpu::CpuBackend;
+use lockstep_conformance::{Level, Suite};
+
+fn conforms(level: Level) {
+    let device = Device::new(CpuBackend::new().unwrap());
+    let report = Suite::new(level).run(&device, &mut |case| println!("{case} {:.1?}", case.time));
+    assert!(report.all_passed(), "{report}");
+}
+
+#[test]
+fn quick_suite_passes() {
+    conforms(Level::Quick);
+}
+
+#[test]
+#[ignore = "takes minutes on few cores"]
+fn default_suite_passes() {
+    conforms(Level::Default);
+}
