@@ -1,1 +1,51 @@
-//! The CUDA backend of Lockstep.
+//! Lockstep's CUDA backend: its own kernels, for cards from sm_75 to sm_120.
+//!
+//! Nothing of CUDA is needed to build the crate. The driver is loaded when a device is opened.
+//! Kernels are compiled by NVRTC on first use and cached on disk; a filled cache works with the
+//! driver alone.
+//!
+//! ```
+//! use lockstep_backend_api::raw::BackendProvider;
+//! use lockstep_backend_cuda::CudaProvider;
+//!
+//! for device in CudaProvider::new().devices() {
+//!     match device {
+//!         Ok(info) => println!("{}: {}", info.id, info.description),
+//!         Err(why) => println!("{why}"),
+//!     }
+//! }
+//! ```
+//!
+//! Each operation is a `.cu` file in `kernels/` and a module here that launches it. Launchers
+//! reach the card only through the `Driver` trait, which the tests also implement on the host.
+
+mod backend;
+mod copy;
+mod driver;
+mod fixed_base;
+#[cfg(test)]
+mod harness;
+mod kernels;
+mod launch;
+mod memory;
+mod msm;
+mod ntt;
+mod provider;
+mod queue;
+mod rows;
+mod sparse;
+mod staging;
+mod stream;
+mod transfer;
+mod twiddles;
+mod vector;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use kernels::KernelBuild;
+pub use provider::CudaProvider;
+
+/// No critical section of this crate leaves its data half changed, so poisoning means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,64 @@
+// All that the kernels take from CUDA beyond its built-in variables and `__syncthreads`. The test
+// harness replaces this one file with a twin in plain C++.
+
+typedef int i32;
+typedef unsigned u32;
+typedef long long i64;
+typedef unsigned long long u64;
+
+#define FN __device__ __forceinline__
+#define OUTLINED __device__ __noinline__
+
+// A kernel takes one struct, `args`. Blocks have at most `threads` threads, always whole warps,
+// and registers are rationed so that `blocks` of them fit a multiprocessor.
+#define KERNEL(name, Args, threads, blocks)                        \
+    extern "C" __global__ void __launch_bounds__(threads, blocks) \
+        name(const __grid_constant__ Args args)
+
+template <class T> FN T* shared_memory() {
+    extern __shared__ uint4 dynamic_shared[];
+    return (T*)dynamic_shared;
+}
+
+// Arithmetic through the carry flag: `_cc` writes it, and a `c` before that reads it. A `lo` and
+// the `hi` that follows it assemble to one wide multiply-add.
+#define BINARY(name, ptx)                                              \
+    FN u32 name(u32 a, u32 b) {                                        \
+        u32 r;                                                         \
+        asm volatile(ptx " %0, %1, %2;" : "=r"(r) : "r"(a), "r"(b));   \
+        return r;                                                      \
+    }
+#define TERNARY(name, ptx)                                                       \
+    FN u32 name(u32 a, u32 b, u32 c) {                                           \
+        u32 r;                                                                   \
+        asm volatile(ptx " %0, %1, %2, %3;" : "=r"(r) : "r"(a), "r"(b), "r"(c)); \
+        return r;                                                                \
+    }
+BINARY(add_cc, "add.cc.u32")
+BINARY(addc_cc, "addc.cc.u32")
+BINARY(addc, "addc.u32")
+BINARY(sub_cc, "sub.cc.u32")
+BINARY(subc_cc, "subc.cc.u32")
+BINARY(subc, "subc.u32")
+TERNARY(mad_lo_cc, "mad.lo.cc.u32")
+TERNARY(madc_lo_cc, "madc.lo.cc.u32")
+TERNARY(madc_hi_cc, "madc.hi.cc.u32")
+
+// The low word of `high:low >> shift`, for a shift below 32.
+FN u32 funnel_right(u32 low, u32 high, u32 shift) { return __funnelshift_r(low, high, shift); }
+FN u32 reverse_word(u32 word) { return __brev(word); }
+FN u32 leading_zeros(u32 word) { return __clz(word); }
+FN u32 atomic_add(u32* counter, u32 amount) { return atomicAdd(counter, amount); }
+FN void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+// Every lane of a warp must reach these together.
+FN u32 warp_ballot(bool vote) { return __ballot_sync(~0u, vote); }
+FN bool warp_any(bool vote) { return __any_sync(~0u, vote); }
+
+// The `value` of the lane `from`, modulo 32.
+template <class T> FN T shuffle(T value, u32 from) {
+    u32* words = (u32*)&value;
+#pragma unroll
+    for (int i = 0; i < sizeof(T) / 4; i++) words[i] = __shfl_sync(~0u, words[i], from);
+    return value;
+}

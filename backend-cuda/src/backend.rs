@@ -1,0 +1,126 @@
+//! An open card, and what its queues share.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use lockstep_backend_api::raw::BackendQueue;
+use lockstep_backend_api::{
+    ComputeBackend, DeviceInfo, Element, Error, Meter, Operation, Result, Work,
+};
+
+use crate::driver::{Driver, Limits};
+use crate::kernels::Module;
+use crate::queue::{Kit, Queue};
+use crate::twiddles::TwiddleCache;
+use crate::{fixed_base, lock, msm, ntt, rows, sparse};
+
+/// Memory that is left out of the budget, for kernels' code and stacks and the pool's rounding.
+const DRIVER_RESERVE: u64 = 384 << 20;
+
+/// The most threads that fill or drain staging slots: eight saturate the bus.
+const COPIERS: usize = 8;
+
+pub(crate) struct Context {
+    pub info: DeviceInfo,
+    pub driver: Arc<dyn Driver>,
+    pub limits: Limits,
+    pub meter: Meter,
+    pub twiddles: TwiddleCache,
+    /// The streams and pinned memory of queues that are gone.
+    pub spare_kits: Mutex<Vec<Kit>>,
+    copiers: OnceLock<Option<rayon::ThreadPool>>,
+    /// A window width that overrides the MSM's own choice.
+    #[cfg(test)]
+    pub forced_width: Option<u32>,
+}
+
+impl Context {
+    /// The threads that large transfers share, if there are cores for them.
+    pub fn copiers(&self) -> Option<&rayon::ThreadPool> {
+        let start = || {
+            let threads = std::thread::available_parallelism().ok()?.get().min(COPIERS);
+            let builder = rayon::ThreadPoolBuilder::new().num_threads(threads);
+            builder.thread_name(|index| format!("lockstep-copy-{index}")).build().ok()
+        };
+        self.copiers.get_or_init(start).as_ref()
+    }
+
+    pub fn unsupported(&self, operation: Operation, on: impl std::fmt::Display) -> Error {
+        operation.unsupported(&self.info.id, on)
+    }
+}
+
+pub(crate) struct CudaBackend(pub Arc<Context>);
+
+impl CudaBackend {
+    pub fn new(info: DeviceInfo, driver: Arc<dyn Driver>) -> Result<Self> {
+        Ok(CudaBackend(Arc::new(Context {
+            info,
+            limits: driver.limits(),
+            meter: Meter::new(driver.free_bytes()?.saturating_sub(DRIVER_RESERVE)),
+            driver,
+            twiddles: TwiddleCache::default(),
+            spare_kits: Mutex::default(),
+            copiers: OnceLock::new(),
+            #[cfg(test)]
+            forced_width: None,
+        })))
+    }
+
+    fn modules(&self, work: &Work) -> Result<Vec<Module>> {
+        use Operation::*;
+        Ok(match (work.operation, work.element) {
+            (Clear | Copy, _) => vec![Module::Copy],
+            (Powers | Inverse | SparseMul | MapRows, Element::Field(f)) => vec![Module::Vector(f)],
+            (Ntt | Lde, Element::Field(field)) => vec![Module::Ntt(field)],
+            (FixedBase, Element::Point(group)) => vec![Module::Multiples(group)],
+            (Msm, Element::Point(group)) => {
+                let sort = Module::Sort(group.curve().scalar_field());
+                vec![Module::Msm(group), Module::Multiples(group), sort]
+            }
+            (operation, element) => return Err(self.0.unsupported(operation, element)),
+        })
+    }
+}
+
+impl ComputeBackend for CudaBackend {
+    fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    fn meter(&self) -> &Meter {
+        &self.0.meter
+    }
+
+    fn queue(&self) -> Result<Box<dyn BackendQueue>> {
+        Ok(Box::new(Queue::new(self.0.clone())?))
+    }
+
+    fn plan(&self, work: &[Work]) -> Result<u64> {
+        let context = &*self.0;
+        let mut modules = Vec::new();
+        for item in work {
+            modules.extend(self.modules(item)?);
+        }
+        let modules: Vec<_> = Module::all().into_iter().filter(|m| modules.contains(m)).collect();
+        context.driver.load(&modules)?;
+
+        let is_msm = |item: &&Work| item.operation == Operation::Msm;
+        let tasks =
+            work.iter().filter(is_msm).fold(0, |sum, item| item.columns.saturating_add(sum));
+        let workspace = |item: &Work| match (item.operation, item.element) {
+            (Operation::Ntt | Operation::Lde, _) => Ok(ntt::workspace(item)),
+            (Operation::SparseMul, _) => Ok(sparse::workspace(item)),
+            (Operation::MapRows, _) => Ok(rows::workspace(context)),
+            (Operation::FixedBase, Element::Point(g)) => Ok(fixed_base::workspace(g, item.rows)),
+            (Operation::Msm, Element::Point(g)) => msm::workspace(context, g, item.rows, tasks),
+            _ => Ok(0),
+        };
+        work.iter().try_fold(0, |most, item| Ok(workspace(item)?.max(most)))
+    }
+
+    fn trim(&self) -> Result<()> {
+        self.0.twiddles.clear();
+        lock(&self.0.spare_kits).clear();
+        self.0.driver.trim()
+    }
+}

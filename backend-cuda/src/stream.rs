@@ -1,0 +1,65 @@
+//! Streams and events that clean up after themselves.
+
+use std::sync::Arc;
+
+use lockstep_backend_api::Result;
+
+use crate::driver::{Driver, EventId, StreamId};
+
+/// A mark in a stream's work. One that was never set counts as reached.
+pub(crate) struct Event {
+    driver: Arc<dyn Driver>,
+    id: EventId,
+}
+
+impl Event {
+    pub fn new(driver: &Arc<dyn Driver>) -> Result<Self> {
+        Ok(Event { id: driver.create_event()?, driver: driver.clone() })
+    }
+
+    /// Marks the end of the stream's work so far.
+    pub fn set(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: both handles are alive.
+        unsafe { self.driver.record(self.id, stream.id) }
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the handle is alive.
+        unsafe { self.driver.wait(self.id) }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: this is the handle's last use.
+        unsafe { self.driver.destroy_event(self.id) }
+    }
+}
+
+pub(crate) struct Stream {
+    pub driver: Arc<dyn Driver>,
+    pub id: StreamId,
+    /// For the one queue that has the stream now.
+    pub mark: Event,
+}
+
+impl Stream {
+    pub fn new(driver: &Arc<dyn Driver>, urgent: bool) -> Result<Arc<Self>> {
+        let mark = Event::new(driver)?;
+        Ok(Arc::new(Stream { id: driver.create_stream(urgent)?, driver: driver.clone(), mark }))
+    }
+
+    /// Orders this stream's later work after all that `other` has now.
+    pub fn follow(&self, other: &Stream) -> Result<()> {
+        other.mark.set(other)?;
+        // SAFETY: both handles are alive.
+        unsafe { self.driver.hold(self.id, other.mark.id) }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: this is the handle's last use; the driver lets pending work finish.
+        unsafe { self.driver.destroy_stream(self.id) }
+    }
+}
