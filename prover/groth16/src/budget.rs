@@ -22,15 +22,19 @@ pub(crate) fn query_bytes(shape: &Shape) -> u64 {
     (5 * shape.wires as u64 + shape.domain() as u64) * Group::G1(shape.curve).point_bytes() as u64
 }
 
-/// The witness, the three columns and the quotient.
+/// The witness, the quotient, and the sums: four in G1 and one of twice their size.
+fn msm_bytes(shape: &Shape) -> u64 {
+    scalars(shape.wires) + scalars(shape.domain()) + 6 * Group::G1(shape.curve).point_bytes() as u64
+}
+
+/// Those, and the three columns.
 fn proof_bytes(shape: &Shape) -> u64 {
-    scalars(shape.wires) + 4 * scalars(shape.domain())
+    msm_bytes(shape) + 3 * scalars(shape.domain())
 }
 
 /// A one-off proof never holds the matrices and the queries together.
 pub(crate) fn one_off_bytes(shape: &Shape) -> u64 {
-    let msm = query_bytes(shape) + scalars(shape.wires) + scalars(shape.domain());
-    msm.max(matrix_bytes(shape) + proof_bytes(shape))
+    (query_bytes(shape) + msm_bytes(shape)).max(matrix_bytes(shape) + proof_bytes(shape))
 }
 
 /// Checks that the device supports a whole proof and has room for `bytes` beside its workspace.

@@ -1,8 +1,9 @@
 //! The five point vectors of a proving key, and their sums.
 
-use lockstep_backend_api::{Bases, Encoding, Group, MsmTask, Queue, Source, View};
+use lockstep_backend_api::{Bases, Encoding, Group, MsmTask, Queue, View};
 use zeroize::Zeroizing;
 
+use crate::format::points;
 use crate::format::zkey::section;
 use crate::{Result, Zkey, budget};
 
@@ -33,12 +34,12 @@ impl Queries {
         let shape = &zkey.shape;
         let multiple = table_bytes / budget::query_bytes(shape);
         let load = |id, group: Group, len: usize, label| -> Result<Bases> {
-            let (stored, points) = (zkey.section(id)?, queue.alloc(group, len, 1, label)?);
-            let padding = len - (stored.size() / group.point_bytes() as u64) as usize;
-            queue.clear(points.view().rows(..padding)?)?;
-            queue.upload_from(points.view().rows(padding..)?, &stored, Encoding::Stored)?;
-            let table_bytes = multiple * points.view().bytes() as u64;
-            Ok(queue.bases(points, table_bytes)?)
+            let buffer = queue.alloc(group, len, 1, label)?;
+            let padding = if id == section::C_QUERY { shape.public + 1 } else { 0 };
+            queue.clear(buffer.view().rows(..padding)?)?;
+            points::upload(queue, zkey, id, buffer.view().rows(padding..)?)?;
+            let table_bytes = multiple * buffer.view().bytes() as u64;
+            Ok(queue.bases(buffer, table_bytes)?)
         };
         let (g1, g2) = (Group::G1(shape.curve), Group::G2(shape.curve));
         Ok(Queries {

@@ -3,6 +3,7 @@
 pub(crate) mod container;
 pub(crate) mod json;
 pub(crate) mod matrices;
+pub(crate) mod points;
 mod source;
 pub(crate) mod witness;
 pub(crate) mod zkey;

@@ -1,0 +1,95 @@
+//! The subcommands on good input, and the choice of backend.
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{PROVE, Sandbox, VERIFY, run};
+
+#[test]
+fn the_example_proves_silently_and_verifies() {
+    let sandbox = Sandbox::new();
+    let printed = sandbox.succeeds(PROVE);
+    assert_eq!(printed.stdout + &printed.stderr, "");
+    let puzzle = [1, 0, 0, 0, 0, 0, 3, 0, 0, 4, 0, 0, 0, 0, 0, 2].map(|cell| cell.to_string());
+    assert_eq!(sandbox.json("public.json"), json!(puzzle));
+    let proof = sandbox.json("proof.json");
+    assert_eq!([&proof["protocol"], &proof["curve"]], ["groth16", "bn128"]);
+    assert_eq!(sandbox.succeeds(VERIFY).stdout, "The proof is valid.\n");
+    assert_eq!(sandbox.listing().len(), 5);
+}
+
+#[test]
+fn paths_may_hold_spaces_and_accents() {
+    let sandbox = Sandbox::new();
+    sandbox.derive("witness.wtns", "mon témoin", |_| {});
+    run(sandbox.lockstep("prove circuit.zkey").args(["mon témoin", "la preuve", "公开"]), 0);
+    run(sandbox.lockstep("verify verification_key.json").args(["公开", "la preuve"]), 0);
+}
+
+#[test]
+fn timings_name_the_device_and_each_phase() {
+    let stderr = Sandbox::new().succeeds(&format!("{PROVE} --timings --backend cpu")).stderr;
+    assert!(stderr.starts_with("device: cpu ("), "{stderr}");
+    let row = |name| stderr.lines().find(|line| line.starts_with(name)).expect(name);
+    for phase in ["load matrices", "load points", "quotient", "assemble and verify", "total"] {
+        assert!(row(phase).contains(" ms"), "{stderr}");
+    }
+    assert!(row("witness").contains("3.03 KiB"), "{stderr}");
+    assert!(row("msm").ends_with(" 384 B"), "{stderr}");
+}
+
+#[test]
+fn test_keys_warn_and_prove() {
+    let sandbox = Sandbox::new();
+    for (options, curve) in
+        [("--witness dense", "bn128"), ("--witness bits --curve bls12-381", "bls12381")]
+    {
+        let stderr = sandbox.succeeds(&format!("test-key --log-size 5 {options} --out a/b")).stderr;
+        assert!(stderr.contains("insecure"), "{stderr}");
+        sandbox.succeeds("prove a/b/circuit.zkey a/b/witness.wtns proof.json public.json");
+        sandbox.succeeds("verify a/b/verification_key.json public.json proof.json");
+        assert_eq!(sandbox.json("proof.json")["curve"], curve);
+    }
+}
+
+#[test]
+fn backends_lists_each_device_or_a_reason() {
+    let sandbox = Sandbox::new();
+    let entries: Vec<Value> =
+        serde_json::from_str(&sandbox.succeeds("backends --json").stdout).unwrap();
+    assert_eq!([&entries[0]["backend"], &entries[0]["id"], &entries[0]["kind"]], ["cpu"; 3]);
+    assert_eq!(entries.iter().any(|entry| entry["backend"] == "cuda"), cfg!(feature = "cuda"));
+    let text = sandbox.succeeds("backends").stdout;
+    assert_eq!(text.lines().count(), entries.len());
+    for (entry, line) in entries.iter().zip(text.lines()) {
+        let detail = if entry["usable"] == true { "description" } else { "reason" };
+        assert!(line.contains(entry[detail].as_str().unwrap()), "{line}");
+    }
+}
+
+#[test]
+fn the_option_overrides_the_variable_and_unknown_names_list_the_known() {
+    let mut sandbox = Sandbox::new();
+    sandbox.fails(&format!("--backend tpu {PROVE}"), "unknown backend \"tpu\" (known: auto, cpu");
+    sandbox.set("LOCKSTEP_BACKEND", "tpu:1");
+    sandbox.fails(PROVE, "unknown backend \"tpu:1\" in LOCKSTEP_BACKEND (known: auto, cpu");
+    sandbox.succeeds(&format!("{PROVE} --backend cpu"));
+    for name in ["", "auto", "cpu", " CPU "] {
+        sandbox.set("LOCKSTEP_BACKEND", name);
+        let stderr = sandbox.succeeds(&format!("{PROVE} --timings")).stderr;
+        assert!(stderr.starts_with("device: cpu"), "{name:?}: {stderr}");
+    }
+}
+
+#[test]
+fn a_named_device_that_is_missing_is_never_replaced() {
+    Sandbox::new().fails(&format!("{PROVE} --backend cuda:99"), "cuda");
+}
+
+#[test]
+fn help_succeeds_and_wrong_usage_fails() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.succeeds("--help").stdout.contains("test-key"));
+    assert!(sandbox.succeeds("--version").stdout.contains(env!("CARGO_PKG_VERSION")));
+    sandbox.fails("prove circuit.zkey witness.wtns proof.json", "<public.json>");
+    sandbox.fails("proof", "prove");
+}
