@@ -6,18 +6,14 @@ use lockstep_backend_api::raw::{BackendProvider, BackendQueue};
 use lockstep_backend_api::{
     ComputeBackend, Device, DeviceInfo, DeviceKind, Error, Meter, Result, Work,
 };
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPoolBuilder;
 
-use crate::queue::CpuQueue;
+use crate::context::Context;
+use crate::kernels::Kernels;
+use crate::queue::{self, CpuQueue};
 use crate::{CpuOptions, Isa, host};
 
 pub(crate) const NAME: &str = "cpu";
-
-/// What the queues of one backend share.
-pub(crate) struct Context {
-    pub pool: ThreadPool,
-    pub meter: Meter,
-}
 
 /// The host's processor as a device.
 pub struct CpuBackend {
@@ -34,6 +30,10 @@ impl CpuBackend {
     /// A backend with these settings, whatever the environment says.
     pub fn with_options(options: CpuOptions) -> Result<Self> {
         let (threads, isa) = options.resolve()?;
+        Self::with_kernels(threads, isa, Kernels::new(isa))
+    }
+
+    pub(crate) fn with_kernels(threads: usize, isa: Isa, kernels: Kernels) -> Result<Self> {
         let pool = ThreadPoolBuilder::new()
             .num_threads(threads)
             .thread_name(|index| format!("lockstep-cpu-{index}"))
@@ -44,7 +44,7 @@ impl CpuBackend {
             })?;
         let info = describe(threads, isa);
         let meter = Meter::new(if info.memory_bytes == 0 { u64::MAX } else { info.memory_bytes });
-        Ok(CpuBackend { info, context: Arc::new(Context { pool, meter }) })
+        Ok(CpuBackend { info, context: Arc::new(Context { pool, meter, kernels }) })
     }
 }
 
@@ -79,8 +79,9 @@ impl ComputeBackend for CpuBackend {
         Ok(Box::new(CpuQueue(self.context.clone())))
     }
 
-    fn plan(&self, _work: &[Work]) -> Result<u64> {
-        Ok(0)
+    fn plan(&self, work: &[Work]) -> Result<u64> {
+        let bytes = |work| queue::workspace(&self.context, work);
+        work.iter().try_fold(0, |most, work| Ok(most.max(bytes(work)? as u64)))
     }
 }
 

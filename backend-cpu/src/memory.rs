@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 
 use bytemuck::{Pod, Zeroable};
-use lockstep_backend_api::raw::{Handle, Layout, Reservation, View, downcast};
+use lockstep_backend_api::raw::{Layout, Reservation, View, downcast};
 use lockstep_backend_api::{Error, Meter, Result};
 use memmap2::MmapMut;
 
@@ -15,10 +15,32 @@ const MAPPED_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
-struct Line([u64; 8]);
+pub struct CacheLine([u64; 8]);
+
+/// Workspace that is aligned for any type of lanes.
+pub type Scratch = [CacheLine];
+
+/// The lines that hold `bytes`.
+pub const fn lines_for(bytes: usize) -> usize {
+    bytes.div_ceil(size_of::<CacheLine>())
+}
+
+/// As many `T`s as fit in the scratch.
+pub fn items_in<T: Pod>(scratch: &mut Scratch) -> &mut [T] {
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(scratch);
+    let whole = bytes.len() - bytes.len() % size_of::<T>();
+    bytemuck::cast_slice_mut(&mut bytes[..whole])
+}
+
+/// Takes the lines for `len` `T`s off the front of the scratch.
+pub fn carve<'a, T: Pod>(scratch: &mut &'a mut Scratch, len: usize) -> &'a mut [T] {
+    let (front, rest) = std::mem::take(scratch).split_at_mut(lines_for(len * size_of::<T>()));
+    *scratch = rest;
+    &mut items_in(front)[..len]
+}
 
 enum Backing {
-    Heap(Vec<Line>),
+    Heap(Vec<CacheLine>),
     Mapped { _map: MmapMut },
 }
 
@@ -41,7 +63,7 @@ impl Memory {
         let reservation = meter.reserve(bytes as u64, label)?;
         let refused = || Error::OutOfMemory { label: label.into(), wanted: bytes as u64, free: 0 };
         let (start, backing) = if bytes < MAPPED_BYTES {
-            let lines = bytemuck::try_zeroed_vec::<Line>(bytes.div_ceil(size_of::<Line>()));
+            let lines = bytemuck::try_zeroed_vec::<CacheLine>(lines_for(bytes));
             let mut lines = lines.map_err(|()| refused())?;
             (lines.as_mut_ptr().cast(), Backing::Heap(lines))
         } else {
@@ -63,7 +85,7 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         if let Backing::Heap(lines) = &mut self.backing {
-            zeroize::Zeroize::zeroize(bytemuck::cast_slice_mut::<Line, u64>(lines));
+            zeroize::Zeroize::zeroize(bytemuck::cast_slice_mut::<CacheLine, u64>(lines));
         }
     }
 }
@@ -76,7 +98,7 @@ pub struct Array<T> {
 
 impl<T: Pod> Array<T> {
     pub fn new(meter: &Meter, len: usize, label: &str) -> Result<Self> {
-        const { assert!(align_of::<T>() <= align_of::<Line>()) };
+        const { assert!(align_of::<T>() <= align_of::<CacheLine>()) };
         let memory = Memory::new(meter, len.saturating_mul(size_of::<T>()), label)?;
         Ok(Array { memory, cells: PhantomData })
     }
@@ -120,16 +142,14 @@ impl<'a, T: Pod> Matrix<'a, T> {
     pub fn of(view: &View<'a>) -> Result<Self> {
         let parts = view.element.bytes() / size_of::<T>();
         assert_eq!(parts * size_of::<T>(), view.element.bytes());
-        let Layout { offset, rows, columns, stride } = view.layout;
+        let memory: &Memory = downcast(view.storage)?;
+        // An empty view's position may be anything.
+        let Layout { offset, rows, columns, stride } = match view.layout {
+            layout if layout.is_empty() => Layout::dense(0, layout.columns),
+            layout => layout,
+        };
         let (offset, rows, stride) = (offset * parts, rows * parts, stride * parts);
-        Self::within(view.storage, Layout { offset, rows, columns, stride })
-    }
-
-    /// The cells at `layout` of storage that holds `T`s.
-    pub fn within(storage: &'a Handle, layout: Layout) -> Result<Self> {
-        let memory: &Memory = downcast(storage)?;
-        let Layout { offset, rows, columns, stride } =
-            if layout.is_empty() { Layout { offset: 0, stride: 0, ..layout } } else { layout };
+        let layout = Layout { offset, rows, columns, stride };
         let end = if layout.is_empty() { 0 } else { layout.column(columns - 1).end };
         assert!(end <= memory.bytes / size_of::<T>(), "a view leaves its storage");
         // SAFETY: the offset is at most `end`, which is inside the allocation.
@@ -137,10 +157,41 @@ impl<'a, T: Pod> Matrix<'a, T> {
         Ok(Matrix { start, rows, columns, stride, storage: PhantomData })
     }
 
+    /// A matrix with no gaps over borrowed cells.
+    pub fn over(cells: &'a mut [T], rows: usize, columns: usize) -> Self {
+        assert_eq!(cells.len(), rows * columns);
+        let start = NonNull::from(cells).cast();
+        Matrix { start, rows, columns, stride: rows, storage: PhantomData }
+    }
+
+    #[inline(always)]
     fn run(&self, column: usize, rows: Range<usize>) -> *mut [T] {
         assert!(column < self.columns && rows.start <= rows.end && rows.end <= self.rows);
         let start = self.start.as_ptr().wrapping_add(column * self.stride + rows.start);
         std::ptr::slice_from_raw_parts_mut(start, rows.len())
+    }
+
+    /// The address of a column's first cell.
+    #[inline(always)]
+    pub fn column(&self, column: usize) -> *mut T {
+        self.run(column, 0..self.rows).cast()
+    }
+
+    /// The same cells, as one column if there are no gaps between them.
+    pub fn flattened(self) -> Self {
+        let rows = self.rows * self.columns;
+        if self.stride == self.rows {
+            Matrix { rows, columns: 1, stride: rows, ..self }
+        } else {
+            self
+        }
+    }
+
+    /// Some rows and all columns.
+    pub fn slice(self, rows: Range<usize>) -> Self {
+        assert!(rows.start <= rows.end && rows.end <= self.rows && self.columns > 0);
+        // SAFETY: the row is inside the first column, or just past it.
+        Matrix { start: unsafe { self.start.add(rows.start) }, rows: rows.len(), ..self }
     }
 
     /// Some rows of one column.
@@ -150,6 +201,15 @@ impl<'a, T: Pod> Matrix<'a, T> {
     pub unsafe fn read(&self, column: usize, rows: Range<usize>) -> &'a [T] {
         // SAFETY: `run` checks the bounds, and the caller rules out writers.
         unsafe { &*self.run(column, rows) }
+    }
+
+    /// All cells of a matrix of one column.
+    ///
+    /// # Safety
+    /// Nothing writes these cells while the result lives.
+    pub unsafe fn only_column(&self) -> &'a [T] {
+        // SAFETY: the caller's promise.
+        unsafe { self.read(0, 0..self.rows) }
     }
 
     /// Some rows of one column, to be changed.

@@ -1,13 +1,14 @@
-//! Queues. Work runs on the backend's pool and is done when the call returns.
+//! Queues. Work runs on the backend's pool, and is done when the call returns.
 
 use std::sync::Arc;
 
 use lockstep_backend_api::raw::{BackendQueue, Handle, Op, Resident, View};
-use lockstep_backend_api::{Element, Encoding, Error, Result, Source};
+use lockstep_backend_api::{Element, Encoding, Error, Operation, Result, Source, Work};
 
-use crate::backend::{Context, NAME};
+use crate::backend::NAME;
+use crate::context::Context;
 use crate::memory::{Matrix, Memory};
-use crate::plain;
+use crate::{msm, ntt, rows, sparse, transfer, vector};
 
 pub struct CpuQueue(pub Arc<Context>);
 
@@ -17,26 +18,13 @@ impl BackendQueue for CpuQueue {
     }
 
     unsafe fn upload(&self, to: View<'_>, source: &dyn Source, encoding: Encoding) -> Result<()> {
-        let cells = Matrix::<u8>::of(&to)?;
-        for column in 0..cells.columns {
-            // SAFETY: the caller promises that the view is this queue's alone.
-            let bytes = unsafe { cells.write(column, 0..cells.rows) };
-            source.read_at((column * cells.rows) as u64, bytes)?;
-            if encoding == Encoding::Canonical {
-                plain::convert(to.element, bytes, true);
-            }
-        }
-        self.0.meter.count_upload(source.size());
-        Ok(())
+        // SAFETY: the caller promises that the view is this queue's alone.
+        unsafe { transfer::upload(&self.0, &to, source, encoding) }
     }
 
     unsafe fn download(&self, from: View<'_>, into: &mut [u8], encoding: Encoding) -> Result<()> {
-        into.copy_from_slice(&plain::bytes(&from)?);
-        if encoding == Encoding::Canonical {
-            plain::convert(from.element, into, false);
-        }
-        self.0.meter.count_download(into.len() as u64);
-        Ok(())
+        // SAFETY: the caller promises that no other queue writes the view.
+        unsafe { transfer::download(&self.0, &from, into, encoding) }
     }
 
     unsafe fn prepare(&self, resident: Resident<'_>) -> Result<Box<Handle>> {
@@ -48,10 +36,57 @@ impl BackendQueue for CpuQueue {
     }
 
     unsafe fn submit(&self, op: &Op<'_>) -> Result<()> {
-        self.0.pool.install(|| plain::run(op))
+        let context = &*self.0;
+        let field = |view: &View<'_>| context.field(op.operation(), view.element);
+        // SAFETY: the caller promises arguments that obey the operation's rules.
+        unsafe {
+            match op {
+                Op::Clear(view) => transfer::clear(context, view),
+                Op::Copy { input, output } => {
+                    transfer::copy::<u8>(context, Matrix::of(input)?, Matrix::of(output)?);
+                    Ok(())
+                }
+                Op::Powers(it) => {
+                    let sequence = [&it.first, &it.ratio].map(vector::cell);
+                    vector::powers(context, field(&it.output)?, sequence, Matrix::of(&it.output)?);
+                    Ok(())
+                }
+                Op::Inverse { input, output } => {
+                    let input = if input.is(output) { None } else { Some(Matrix::of(input)?) };
+                    vector::inverse(context, field(output)?, input, Matrix::of(output)?)
+                }
+                Op::Ntt(it) => ntt::ntt(context, field(&it.data)?, it),
+                Op::Lde(it) => ntt::lde(context, field(&it.output)?, it),
+                Op::Msm(tasks) => msm::msm(context, tasks),
+                Op::FixedBase(it) => msm::fixed_base(context, it),
+                Op::SparseMul(it) => sparse::sparse_mul(context, field(&it.output)?, it),
+                Op::MapRows(it) => rows::map_rows(context, field(&it.outputs[0])?, it),
+                _ => Err(op.operation().unsupported(NAME, "any element")),
+            }
+        }
     }
 
     fn finish(&self) -> Result<()> {
         Ok(())
+    }
+}
+
+/// The bytes that [`CpuQueue::submit`] needs for `work`, beyond its arguments.
+pub fn workspace(context: &Context, work: &Work) -> Result<usize> {
+    let Work { operation, element, rows, columns, .. } = *work;
+    // No machine holds more, and the estimates cannot overflow with it.
+    let (rows, field) = (rows.min(1 << 44), || context.field(operation, element));
+    match (operation, element) {
+        (Operation::Clear | Operation::Copy, _) => Ok(0),
+        (Operation::Powers, _) => field().map(|_| 0),
+        (Operation::Inverse, _) => Ok(vector::inverse_workspace(context, field()?)),
+        (Operation::Ntt | Operation::Lde, _) => Ok(ntt::workspace(context, field()?, rows)),
+        (Operation::Msm, Element::Point(group)) => msm::workspace(context, group, rows, columns),
+        (Operation::FixedBase, Element::Point(group)) => {
+            msm::fixed_base_workspace(context, group, rows)
+        }
+        (Operation::SparseMul, _) => Ok(sparse::workspace(context, field()?, rows)),
+        (Operation::MapRows, _) => field().map(|_| rows::workspace(context)),
+        _ => Err(operation.unsupported(NAME, element)),
     }
 }

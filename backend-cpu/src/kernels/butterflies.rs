@@ -1,0 +1,138 @@
+//! Small transforms of strided lines, eight lines to a tile.
+//!
+//! A line of `2^k` cells holds a polynomial, and the forward transform gives its values at
+//! `shift * root^i` in bit-reversed order. Each layer splits a remainder modulo `x^(2h) - t^2`
+//! into those modulo `x^h - t` and `x^h + t`, so a block of butterflies shares one twiddle `t`,
+//! which for block `j` is `shift^h * units[j]`. The inverse undoes the layers in reverse.
+//!
+//! Lanes are different lines, so no data moves between lanes. A tile is copied into scratch once,
+//! which takes the power-of-two stride out of the cache's way.
+
+use lockstep_backend_api::Direction;
+
+use crate::arithmetic::{Lanes, MAX_WIDTH, prefetch};
+use crate::memory::{Scratch, items_in};
+
+/// What the lines of one pass over the data share.
+pub struct Pass<'a, T> {
+    pub direction: Direction,
+    /// `k`, at least 1.
+    pub layers: u32,
+    /// The distance between a line's cells.
+    pub stride: usize,
+    /// The first `2^(k - 1)` powers of the root, or of its inverse, in bit-reversed order.
+    pub units: &'a [T],
+    /// A factor for every cell.
+    pub scale: Option<T>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Line<T> {
+    pub start: *mut T,
+    /// The coset, or its inverse. Equal shifts are best given at one address.
+    pub shift: *const T,
+}
+
+/// A thread's lines and scratch. The scratch holds `2 * MAX_WIDTH` lines.
+pub struct Tile<'a, T> {
+    pub lines: &'a [Line<T>],
+    pub scratch: &'a mut Scratch,
+    /// The shifts whose twiddles the scratch holds; null at the start of a pass.
+    pub cached: &'a mut [*const T; MAX_WIDTH],
+}
+
+/// How many cells ahead a strided line is fetched.
+const LOOKAHEAD: usize = 8;
+
+/// # Safety
+/// The lines are writable, disjoint, and used by no other thread. Their shifts are readable.
+#[inline(always)]
+pub unsafe fn transform<F: Lanes>(pass: &Pass<'_, F::Cell>, tile: &mut Tile<'_, F::Cell>) {
+    let (len, packs) = (1 << pass.layers, tile.lines.len().div_ceil(F::WIDTH));
+    let (twiddles, data) = items_in::<F>(tile.scratch).split_at_mut(len);
+    let data = &mut data[..packs * len];
+    // Spare lanes repeat the last line.
+    let mut lines = [tile.lines[tile.lines.len() - 1]; MAX_WIDTH];
+    lines[..tile.lines.len()].copy_from_slice(tile.lines);
+    let cell = |pack: usize, lane: usize, index: usize| {
+        lines[(pack * F::WIDTH + lane) % MAX_WIDTH].start.wrapping_add(index * pass.stride)
+    };
+
+    for index in 0..len {
+        for pack in 0..packs {
+            for lane in 0..F::WIDTH {
+                prefetch(cell(pack, lane, index + LOOKAHEAD));
+            }
+            // SAFETY: the cell is in a line.
+            data[pack * len + index] = unsafe { F::gather(|lane| cell(pack, lane, index)) };
+        }
+    }
+    for (data, lines) in data.chunks_exact_mut(len).zip(lines.chunks_exact(F::WIDTH)) {
+        if lines.iter().zip(&*tile.cached).any(|(line, &cached)| line.shift != cached) {
+            tile.cached.iter_mut().zip(lines).for_each(|(cached, line)| *cached = line.shift);
+            // SAFETY: shifts are readable.
+            fill_twiddles(twiddles, unsafe { F::gather(|lane| lines[lane].shift) }, pass.units);
+        }
+        match pass.direction {
+            Direction::Forward => forward(data, twiddles),
+            Direction::Inverse => inverse(data, twiddles),
+        }
+        if let Some(scale) = &pass.scale {
+            let scale = F::splat(scale);
+            for value in data {
+                *value = value.mul(&scale);
+            }
+        }
+    }
+    for index in 0..len {
+        for pack in 0..packs {
+            for lane in 0..F::WIDTH {
+                prefetch(cell(pack, lane, index + LOOKAHEAD));
+            }
+            // SAFETY: the cell is in a line, and lanes that share one are equal.
+            unsafe { data[pack * len + index].scatter(|lane| cell(pack, lane, index)) };
+        }
+    }
+}
+
+/// The layer of `b` blocks gets `twiddles[b..2 * b]`.
+#[inline(always)]
+fn fill_twiddles<F: Lanes>(twiddles: &mut [F], mut shift: F, units: &[F::Cell]) {
+    let mut blocks = twiddles.len() / 2;
+    while blocks > 0 {
+        for (twiddle, unit) in twiddles[blocks..2 * blocks].iter_mut().zip(units) {
+            *twiddle = shift.mul(&F::splat(unit));
+        }
+        (shift, blocks) = (shift.square(), blocks / 2);
+    }
+}
+
+#[inline(always)]
+fn forward<F: Lanes>(data: &mut [F], twiddles: &[F]) {
+    for layer in 0..data.len().ilog2() {
+        let half = data.len() >> (layer + 1);
+        for (block, twiddle) in data.chunks_exact_mut(2 * half).zip(&twiddles[1 << layer..]) {
+            let (low, high) = block.split_at_mut(half);
+            for (low, high) in low.iter_mut().zip(high) {
+                let product = twiddle.mul(high);
+                *high = low.sub(&product);
+                *low = low.add(&product);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn inverse<F: Lanes>(data: &mut [F], twiddles: &[F]) {
+    for layer in (0..data.len().ilog2()).rev() {
+        let half = data.len() >> (layer + 1);
+        for (block, twiddle) in data.chunks_exact_mut(2 * half).zip(&twiddles[1 << layer..]) {
+            let (low, high) = block.split_at_mut(half);
+            for (low, high) in low.iter_mut().zip(high) {
+                let difference = low.sub(high);
+                *low = low.add(high);
+                *high = twiddle.mul(&difference);
+            }
+        }
+    }
+}

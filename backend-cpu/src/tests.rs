@@ -1,0 +1,146 @@
+//! The whole backend on every instruction set.
+
+use ark_std::rand::RngCore;
+use lockstep_backend_api::{
+    Buffer, Device, Element, Encoding, Field, Group, LdeOptions, MsmTask, NttOptions, Operation,
+    ProgramBuilder, Queue, Result, Scalar, Work,
+};
+use lockstep_conformance::{Level, Suite};
+
+use crate::kernels::Kernels;
+use crate::{CpuBackend, CpuOptions, Isa};
+
+fn device(isa: Isa, threads: usize) -> Device {
+    Device::new(CpuBackend::with_options(CpuOptions::default().isa(isa).threads(threads)).unwrap())
+}
+
+fn emulated(threads: usize) -> Device {
+    Device::new(CpuBackend::with_kernels(threads, Isa::Portable, Kernels::emulated()).unwrap())
+}
+
+fn conforms(device: &Device, suite: Suite) {
+    let report = suite.run(device, &mut |_| {});
+    assert!(report.all_passed(), "{report}");
+}
+
+/// Random bytes, all ones, or cells made of a modulus: an unreduced 0, on which a careless
+/// division never ends.
+fn garbage(queue: &Queue, element: Element, rows: usize, kind: usize) -> Result<Buffer> {
+    let prime = match element {
+        Element::Point(group) => group.curve().base_modulus().prime,
+        Element::Field(field) => field.modulus().prime,
+        _ => unreachable!("only arithmetic is tested"),
+    };
+    let mut bytes = vec![0xFF; rows * element.bytes()];
+    if kind > 0 {
+        ark_std::test_rng().fill_bytes(&mut bytes);
+    }
+    if kind > 1 {
+        let cells = bytes.chunks_exact_mut(8 * prime.len()).step_by(kind - 1);
+        cells.for_each(|cell| cell.copy_from_slice(bytemuck::cast_slice(&prime)));
+    }
+    let buffer = queue.alloc(element, rows, 1, "garbage")?;
+    queue.upload(buffer.view(), &bytes, Encoding::Stored)?;
+    Ok(buffer)
+}
+
+/// Every operation must succeed on garbage, and give back all its memory.
+fn survives_garbage(device: &Device) -> Result<()> {
+    const ROWS: usize = 64;
+    let queue = device.queue()?;
+    for kind in 0..5 {
+        for &group in Group::ALL {
+            let field = group.curve().scalar_field();
+            let scalars = garbage(&queue, field.into(), ROWS, (kind + 1) % 5)?;
+            let bases = queue.bases(garbage(&queue, group.into(), ROWS, kind)?, 0)?;
+            let points = garbage(&queue, group.into(), ROWS, kind)?;
+            let base = points.view().rows(..1)?;
+            queue.fixed_base(base, scalars.view().rows(1..9)?, points.view().rows(1..9)?)?;
+            queue.msm(&[MsmTask::new(scalars.view(), &bases, base)])?;
+        }
+        for &field in Field::ALL {
+            let fresh = || garbage(&queue, field.into(), ROWS, kind);
+            let five = Scalar::from_u64(field, 5);
+            let root = five.root_of_unity(ROWS.ilog2())?;
+            let mut builder = ProgramBuilder::new(field);
+            let x = builder.load(0, 0);
+            let square = builder.mul(x, x);
+            let result = builder.sub(square, x);
+            builder.store(0, 0, result);
+            let program = queue.row_program(builder.build()?)?;
+            let matrix = queue.sparse_matrix(ROWS, &[0, ROWS as u32], &[1; ROWS], fresh()?)?;
+            let (input, output) = (fresh()?, fresh()?);
+            let (input, output) = (input.view(), output.view());
+            queue.ntt(output, NttOptions::inverse(root))?;
+            queue.lde(input, output, LdeOptions::new(root, five))?;
+            queue.inverse(input, output)?;
+            queue.map_rows(&program, &[input], None, &[output])?;
+            queue.sparse_mul(&matrix, input, output.rows(..1)?)?;
+            queue.download(input, Encoding::Canonical)?;
+        }
+    }
+    queue.finish()?;
+    assert_eq!(device.meter().counters().device_bytes, 0);
+    Ok(())
+}
+
+macro_rules! suites {
+    ($($(#[$attribute:meta])* $name:ident: $device:expr, $level:ident;)*) => {$(
+        mod $name {
+            use super::*;
+
+            #[test]
+            $(#[$attribute])*
+            fn conformance() {
+                conforms(&$device, Suite::new(Level::$level));
+            }
+
+            #[test]
+            $(#[$attribute])*
+            fn garbage_is_safe() {
+                survives_garbage(&$device).unwrap();
+            }
+        }
+    )*};
+}
+
+// Thread counts differ, because they decide how work is cut.
+suites! {
+    portable: device(Isa::Portable, 1), Quick;
+    #[cfg_attr(not(host_has_adx), ignore = "needs BMI2 and ADX")]
+    adx: device(Isa::Adx, 16), Quick;
+    #[cfg_attr(not(host_has_ifma), ignore = "needs AVX-512 IFMA")]
+    ifma: device(Isa::Ifma, 5), Quick;
+    emulated_ifma: emulated(3), Tiny;
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn emulated_ifma_passes_the_quick_suite() {
+    conforms(&emulated(3), Suite::new(Level::Quick));
+}
+
+#[test]
+fn a_groth16_batch_plans_a_small_workspace() {
+    let device = device(Isa::Portable, 16);
+    for &group in Group::ALL {
+        let bytes = device.plan(&[Work::new(Operation::Msm, group, 1 << 20, 5)]).unwrap();
+        assert!((32 << 20..90 << 20).contains(&bytes), "{group}: {bytes}");
+    }
+}
+
+#[test]
+fn plans_take_any_shape_and_refuse_the_wrong_element() {
+    use Operation::*;
+    let device = device(Isa::Portable, 2);
+    let (field, point) = (Element::from(Field::Bn254Fr), Element::from(Group::ALL[0]));
+    for operation in [Powers, Inverse, Ntt, Lde, SparseMul, MapRows, Msm, FixedBase] {
+        let on_points = matches!(operation, Msm | FixedBase);
+        let (right, wrong) = if on_points { (point, field) } else { (field, point) };
+        for size in [0, 1, usize::MAX] {
+            device.plan(&[Work::new(operation, right, size, size)]).unwrap();
+        }
+        let error = device.plan(&[Work::new(operation, wrong, 1, 1)]).unwrap_err().to_string();
+        assert!(error.starts_with("cpu does not support"), "{error}");
+    }
+}
