@@ -48,7 +48,8 @@ impl Registry {
     /// The backends of this build. No driver is touched yet.
     pub fn new() -> Self {
         let registry = Self::empty().register(lockstep_backend_cpu::CpuProvider);
-        //CUDA
+        #[cfg(feature = "cuda")]
+        let registry = registry.register(lockstep_backend_cuda::CudaProvider::new());
         registry
     }
 

@@ -70,7 +70,8 @@ impl Context {
     pub fn new(options: Options) -> Self {
         let (start, progress) = (Instant::now(), Progress::new());
         let registry = Registry::new();
-        //CUDA
+        #[cfg(feature = "cuda")]
+        let registry = registry.register(super::kernels::provider(&progress));
         let reporter = Reporter { progress, rows: Arc::default() };
         Context { options, registry, reporter, device: OnceCell::new(), start }
     }

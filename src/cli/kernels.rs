@@ -25,8 +25,24 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     arch.iter().try_for_each(|arch| build(arch, context))
 }
 
-//CUDA
-fn build(_: &str, context: &Context) -> Result<()> {
-    context.registry().open(Some("cuda"))?;
-    anyhow::bail!("this build has no CUDA kernels")
+/// The CUDA backend, which shows its compiling on the bar.
+#[cfg(feature = "cuda")]
+pub fn provider(progress: &super::progress::Progress) -> lockstep::cuda::CudaProvider {
+    let progress = progress.clone();
+    let tell = move |done, total| progress.set("compiling kernels", done, total);
+    lockstep::cuda::CudaProvider::new().on_compile(tell)
+}
+
+#[cfg(feature = "cuda")]
+fn build(arch: &str, context: &Context) -> Result<()> {
+    let provider = provider(context.progress());
+    let build = context.phase("compile kernels", || provider.build_kernels(arch))?;
+    let (compiled, cached, directory) = (build.compiled, build.cached, build.directory.display());
+    context
+        .print(format_args!("{arch}: {compiled} compiled, {cached} already cached, in {directory}"))
+}
+
+#[cfg(not(feature = "cuda"))]
+fn build(_: &str, _: &Context) -> Result<()> {
+    anyhow::bail!("this build leaves out cuda; build with the `cuda` feature")
 }

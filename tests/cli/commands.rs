@@ -85,6 +85,29 @@ fn a_named_device_that_is_missing_is_never_replaced() {
     Sandbox::new().fails(&format!("{PROVE} --backend cuda:99"), "cuda");
 }
 
+#[cfg(feature = "cuda")]
+#[test]
+fn building_kernels_names_a_wrong_architecture_or_a_missing_nvrtc() {
+    let mut sandbox = Sandbox::new();
+    let cache = tempfile::tempdir().unwrap();
+    sandbox.set("LOCKSTEP_CACHE_DIR", cache.path().to_str().unwrap());
+    sandbox.fails("kernels build --arch hopper", "hopper");
+    sandbox.set("LOCKSTEP_NVRTC", "absent");
+    sandbox.fails("kernels build --arch sm_90", "LOCKSTEP_NVRTC");
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "slow, and needs NVRTC"]
+fn slow_building_kernels_fills_the_cache_once() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("LOCKSTEP_CACHE_DIR", "cache");
+    let first = sandbox.succeeds("kernels build --arch sm_90").stdout;
+    assert!(first.contains(" compiled, 0 already cached, in "), "{first}");
+    let second = sandbox.succeeds("kernels build --arch sm_90").stdout;
+    assert!(second.starts_with("sm_90: 0 compiled, "), "{second}");
+}
+
 #[test]
 fn help_succeeds_and_wrong_usage_fails() {
     let sandbox = Sandbox::new();

@@ -30,7 +30,7 @@ fn links_are_followed_and_permissions_kept() {
 fn inputs_and_outputs_may_be_pipes() {
     let sandbox = Sandbox::new();
     // Larger than one read of a pipe.
-    sandbox.succeeds("test-key --log-size 9 --out .");
+    sandbox.succeeds("test-key --log-size 13 --out .");
     for script in [
         "cat witness.wtns | \"$LOCKSTEP\" prove circuit.zkey /dev/stdin /dev/stdout public.json | cat",
         "cat circuit.zkey | \"$LOCKSTEP\" prove /dev/stdin witness.wtns /dev/stdout public.json",

@@ -19,23 +19,28 @@ pub(super) fn open(path: &Path, name: &str) -> Result<Box<dyn Source + Send>> {
     if metadata.is_file() {
         return Ok(Box::new(FileSource { file, size: metadata.len(), name: name.to_owned() }));
     }
-    Ok(Box::new(Memory(drain(file).map_err(failed)?)))
+    drain(file).map_err(failed)
 }
 
-/// Reads a stream, leaving no copy behind as the buffer grows. It stops early in what is no
-/// container, which may be endless.
-fn drain(mut stream: impl Read) -> io::Result<Zeroizing<Vec<u8>>> {
+/// Reads a stream into memory. Of what is no container, and may be endless, it reads the start.
+fn drain(mut stream: impl Read) -> io::Result<Box<dyn Source + Send>> {
     let mut bytes = Zeroizing::new(Vec::new());
     loop {
+        // A witness must leave no copy behind as its buffer grows. The spare byte keeps
+        // `read_to_end` from growing the buffer by itself.
         let wanted = bytes.len().max(1 << 16);
         let mut larger = Zeroizing::new(Vec::new());
-        // The spare byte keeps `read_to_end` from growing the buffer by itself.
         larger.try_reserve_exact(bytes.len() + wanted + 1)?;
         larger.extend_from_slice(&bytes);
         bytes = larger;
         let read = stream.by_ref().take(wanted as u64).read_to_end(&mut bytes)?;
-        if read < wanted || !(bytes.starts_with(b"zkey") || bytes.starts_with(b"wtns")) {
-            return Ok(bytes);
+        if bytes.starts_with(b"zkey") {
+            let mut key = std::mem::take(&mut *bytes);
+            stream.read_to_end(&mut key)?;
+            return Ok(Box::new(Memory(key)));
+        }
+        if read < wanted || !bytes.starts_with(b"wtns") {
+            return Ok(Box::new(Memory(bytes)));
         }
     }
 }
