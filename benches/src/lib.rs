@@ -1,1 +1,27 @@
-//! Benchmarks of Lockstep, alone and beside its peers.
+//! The workloads behind `lockstep bench` and the criterion benchmarks.
+//!
+//! ```
+//! use lockstep_benches::{Bench, Setting, Workload};
+//!
+//! let mut bench = Bench::new(&lockstep::init(Some("cpu"))?);
+//! let measurement = bench.measure(&Setting::new(Workload::Ntt, 10), Some(3))?;
+//! assert!(measurement.checked());
+//! println!("{}", measurement.to_json());
+//! # Ok::<(), lockstep_benches::Error>(())
+//! ```
+//!
+//! The result of every timed run is checked on the host, outside the timed span.
+
+mod bench;
+mod columns;
+mod groth16;
+mod identity;
+mod measurement;
+mod msm;
+mod setting;
+
+pub use bench::{Bench, Prepared};
+pub use lockstep_conformance::sample::Scalars;
+pub use lockstep_groth16::{Error, Result, WitnessKind};
+pub use measurement::{Load, Measurement, Sample, median};
+pub use setting::{Setting, Tables, Workload};

@@ -77,7 +77,7 @@ impl Case {
             let on_host = if device.info().kind == DeviceKind::Cpu { self.device_bytes } else { 0 };
             for (memory, needed, free) in [
                 ("device", self.device_bytes, Some(device.meter().available())),
-                ("host", self.host_bytes + on_host, host::available_memory()),
+                ("host", self.host_bytes + on_host, host::available_host_memory()),
             ] {
                 if let Some(free) = free.filter(|&free| free < needed) {
                     let (needed, free) = (ByteSize(needed), ByteSize(free));

@@ -3,7 +3,7 @@
 use std::fs::read_to_string;
 
 /// Bytes that this process can still take, where the system tells.
-pub(crate) fn available_memory() -> Option<u64> {
+pub fn available_host_memory() -> Option<u64> {
     let meminfo = read_to_string("/proc/meminfo").ok()?;
     let line = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
     let available = line.split_whitespace().next()?.parse::<u64>().ok()? * 1024;

@@ -26,5 +26,6 @@ mod report;
 pub mod sample;
 mod suite;
 
+pub use host::available_host_memory;
 pub use report::{CaseReport, Outcome, Report, Totals};
 pub use suite::{Level, Suite};

@@ -1,13 +1,183 @@
 //! `lockstep bench`.
 
-use anyhow::{Result, bail};
+use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use lockstep::Curve;
+use lockstep::backend::{Direction, Order};
+use lockstep_benches::{Bench, Scalars, Setting, Tables, WitnessKind, Workload};
 
 use super::Context;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(
+    after_help = "Options take lists, such as --scalars uniform,bits; every combination runs."
+)]
+pub struct Args {
+    /// msm, ntt, lde, inverse or groth16
+    #[arg(value_name = "WORKLOAD", value_delimiter = ',', required = true)]
+    workloads: Vec<Workload>,
+    /// The size is 2^N; a range such as 16-20 includes both ends
+    #[arg(long, value_name = "N", value_delimiter = ',', required = true, value_parser = range)]
+    log_size: Vec<RangeInclusive<u8>>,
+    /// bn254 or bls12-381 [default: bn254]
+    #[arg(long, value_delimiter = ',')]
+    curve: Vec<Curve>,
+    /// msm: the group [default: g1]
+    #[arg(long, value_delimiter = ',', value_parser = named(&[("g1", false), ("g2", true)]))]
+    group: Vec<bool>,
+    /// msm: uniform, bits (90% are 0 or 1), equal, few, small, zeros, ones, minus-ones, signs,
+    /// edges, carries or powers [default: uniform]
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    scalars: Vec<Scalars>,
+    /// msm, groth16: precomputed multiples of the bases: on, off or a size such as 2GiB [default: on]
+    #[arg(long, value_delimiter = ',')]
+    tables: Vec<Tables>,
+    /// The number of columns, or of MSMs over the same bases [default: 1]
+    #[arg(long, value_name = "COUNT", value_delimiter = ',')]
+    batch: Vec<usize>,
+    /// ntt: which way it goes [default: forward]
+    #[arg(long, value_delimiter = ',', value_parser = named(DIRECTIONS))]
+    direction: Vec<Direction>,
+    /// ntt, lde: the order of the input and the output, natural or bit-reversed [default: nn]
+    #[arg(long, value_delimiter = ',', value_parser = named(ORDERS))]
+    order: Vec<(Order, Order)>,
+    /// ntt: on a coset
+    #[arg(long)]
+    coset: bool,
+    /// lde: output rows for each input row; 1 is in place [default: 2]
+    #[arg(long, value_name = "FACTOR", value_delimiter = ',')]
+    blowup: Vec<usize>,
+    /// groth16: dense or bits [default: dense]
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    witness: Vec<WitnessKind>,
+    /// Timed runs after the first [default: 3 to 101, as fit in half a second]
+    #[arg(long, value_name = "COUNT")]
+    runs: Option<NonZeroUsize>,
+    /// Print one line of JSON for each setting
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn run(_: Args, context: &Context) -> Result<()> {
-    let device = context.device()?;
-    bail!("`lockstep bench` has nothing to run on {} yet", device.info().id)
+const DIRECTIONS: &[(&str, Direction)] =
+    &[("forward", Direction::Forward), ("inverse", Direction::Inverse)];
+
+const ORDERS: &[(&str, (Order, Order))] = &[
+    ("nn", (Order::Natural, Order::Natural)),
+    ("nr", (Order::Natural, Order::BitReversed)),
+    ("rn", (Order::BitReversed, Order::Natural)),
+    ("rr", (Order::BitReversed, Order::BitReversed)),
+];
+
+fn named<T: Copy + Send + Sync>(choices: &'static [(&str, T)]) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|choice| choice.0)).try_map(move |name| {
+        choices
+            .iter()
+            .find(|choice| choice.0 == name)
+            .map(|choice| choice.1)
+            .ok_or("no such choice")
+    })
+}
+
+fn range(text: &str) -> Result<RangeInclusive<u8>> {
+    let ends = ["..=", "..", "-"].into_iter().find_map(|separator| text.split_once(separator));
+    let (first, last) = ends.unwrap_or((text, text));
+    match (first.parse(), last.parse()) {
+        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
+        _ => bail!("expected a logarithm such as 20, or a rising range such as 16-20"),
+    }
+}
+
+/// Settings that grow by one parameter at a time. Later parameters vary faster.
+struct Sweep(Vec<Setting>);
+
+impl Sweep {
+    /// Multiplies the settings that read a parameter by its values, if any were given.
+    fn vary<T: Copy>(self, option: &str, values: &[T], set: fn(&mut Setting, T)) -> Result<Self> {
+        if values.is_empty() {
+            return Ok(self);
+        }
+        let reads = |setting: &Setting| {
+            option == "curve" || setting.workload.parameters().contains(&option)
+        };
+        ensure!(self.0.iter().any(reads), "--{option} does not apply to {}", self.0[0].workload);
+        let mut settings = Vec::new();
+        for mut setting in self.0 {
+            if !reads(&setting) {
+                settings.push(setting);
+                continue;
+            }
+            for &value in values {
+                set(&mut setting, value);
+                settings.push(setting);
+            }
+        }
+        Ok(Sweep(settings))
+    }
+}
+
+impl Args {
+    /// Whatever needs other bases or another key varies slowest.
+    fn settings(&self) -> Result<Vec<Setting>> {
+        let sized = |&workload| {
+            let sizes = self.log_size.iter().cloned().flatten();
+            sizes.map(move |log_size| Setting::new(workload, log_size.into()))
+        };
+        let Sweep(settings) = Sweep(self.workloads.iter().flat_map(sized).collect())
+            .vary("curve", &self.curve, |setting, curve| setting.curve = curve)?
+            .vary("group", &self.group, |setting, g2| setting.g2 = g2)?
+            .vary("witness", &self.witness, |setting, witness| setting.witness = witness)?
+            .vary("tables", &self.tables, |setting, tables| setting.tables = tables)?
+            .vary("batch", &self.batch, |setting, batch| setting.batch = batch)?
+            .vary("scalars", &self.scalars, |setting, scalars| setting.scalars = scalars)?
+            .vary("blowup", &self.blowup, |setting, blowup| setting.blowup = blowup)?
+            .vary("direction", &self.direction, |setting, way| setting.direction = way)?
+            .vary("order", &self.order, |setting, order| setting.order = order)?
+            .vary("coset", self.coset.then_some(true).as_slice(), |setting, on| {
+                setting.coset = on
+            })?;
+        for setting in &settings {
+            setting.check().with_context(|| setting.to_string())?;
+        }
+        Ok(settings)
+    }
+}
+
+/// A setting that fails does not stop the ones after it.
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let (settings, device) = (args.settings()?, context.device()?);
+    if !args.json {
+        context.print(format_args!(
+            "device: {} ({})",
+            device.info().id,
+            device.info().description
+        ))?;
+    }
+    let (mut bench, mut failures) = (Bench::new(&device), 0);
+    for (done, setting) in settings.iter().enumerate() {
+        context.progress().set(&setting.to_string(), done, settings.len());
+        let error = match bench.measure(setting, args.runs.map(NonZeroUsize::get)) {
+            Ok(measurement) => {
+                context.print(if args.json {
+                    measurement.to_json()
+                } else {
+                    measurement.to_string()
+                })?;
+                if measurement.checked() {
+                    continue;
+                }
+                anyhow!("{setting}: {} gave a wrong result", device.info().id)
+            }
+            Err(error) => anyhow!("{setting}: {error}"),
+        };
+        if settings.len() == 1 {
+            return Err(error);
+        }
+        context.note(format_args!("Error: {error}"));
+        failures += 1;
+    }
+    ensure!(failures == 0, "{failures} of {} settings failed", settings.len());
+    Ok(())
 }

@@ -1,0 +1,176 @@
+//! The workloads that turn one resident matrix of field elements into another.
+
+use lockstep_backend_api::ark::ArkField;
+use lockstep_backend_api::{
+    self as api, Buffer, Device, Direction, Encoding, LdeOptions, NttOptions, Operation, Order,
+    Queue, Scalar, View, Work,
+};
+use lockstep_conformance::sample::{Rng, Scalars, stored};
+use rayon::prelude::*;
+
+use crate::bench::{Job, require_memory};
+use crate::identity::{self, Polynomials};
+use crate::{Result, Setting};
+
+/// Bytes in one task of a comparison.
+const CHUNK: usize = 1 << 18;
+
+type Enqueue = dyn Fn(&Queue, View<'_>, View<'_>) -> api::Result<()>;
+/// Judges the output's bytes, given the input's.
+type Verify = dyn Fn(&[u8], &[u8]) -> bool;
+
+struct Columns {
+    queue: Queue,
+    input: Buffer,
+    /// `None` for work in place.
+    output: Option<Buffer>,
+    values: Vec<u8>,
+    found: Vec<u8>,
+    /// A result that has been verified, with which later ones are only compared.
+    verified: Option<Vec<u8>>,
+    enqueue: Box<Enqueue>,
+    verify: Box<Verify>,
+}
+
+/// With a blowup of 1, the work is in place.
+fn prepare<F: ArkField>(
+    device: &Device,
+    setting: &Setting,
+    rng: &mut Rng,
+    (operation, blowup): (Operation, usize),
+    enqueue: impl Fn(&Queue, View<'_>, View<'_>) -> api::Result<()> + 'static,
+    verify: impl Fn(&[u8], &[u8]) -> bool + 'static,
+) -> Result<Box<dyn Job>> {
+    let (rows, columns) = (1usize << setting.log_size, setting.batch);
+    let bytes = (rows * F::BYTES) as u128 * columns as u128;
+    let apart = if blowup > 1 { blowup as u128 } else { 0 };
+    require_memory(device, bytes * (1 + apart), bytes * (1 + 2 * blowup as u128))?;
+    device.plan(&[Work::new(operation, F::FIELD, rows * blowup, columns)])?;
+
+    let queue = device.queue()?;
+    let input = queue.alloc(F::FIELD, rows, columns, "the input")?;
+    let output = (blowup > 1).then(|| queue.alloc(F::FIELD, rows * blowup, columns, "the output"));
+    let values = stored(&rng.scalars::<F>(Scalars::Uniform, rows * columns));
+    queue.upload(input.view(), &values, Encoding::Stored)?;
+    Ok(Box::new(Columns {
+        output: output.transpose()?,
+        found: Vec::new(),
+        verified: None,
+        enqueue: Box::new(enqueue),
+        verify: Box::new(move |input, output| {
+            identity::are_reduced::<F>(output) && verify(input, output)
+        }),
+        queue,
+        input,
+        values,
+    }))
+}
+
+impl Job for Columns {
+    fn reset(&mut self) -> Result<()> {
+        match &self.output {
+            Some(output) => self.queue.clear(output.view())?,
+            None => self.queue.upload(self.input.view(), &self.values, Encoding::Stored)?,
+        }
+        Ok(self.queue.finish()?)
+    }
+
+    fn run(&mut self) -> Result<()> {
+        let output = self.output.as_ref().unwrap_or(&self.input);
+        (self.enqueue)(&self.queue, self.input.view(), output.view())?;
+        Ok(self.queue.finish()?)
+    }
+
+    fn check(&mut self) -> Result<bool> {
+        let output = self.output.as_ref().unwrap_or(&self.input).view();
+        if self.found.is_empty() {
+            self.found = vec![0; output.bytes()];
+        }
+        self.queue.download_into(output, &mut self.found, Encoding::Stored)?;
+        if let Some(verified) = &self.verified {
+            return Ok(self
+                .found
+                .par_chunks(CHUNK)
+                .zip(verified.par_chunks(CHUNK))
+                .all(|(a, b)| a == b));
+        }
+        let right = (self.verify)(&self.values, &self.found);
+        self.verified = right.then(|| std::mem::take(&mut self.found));
+        Ok(right)
+    }
+}
+
+/// The root of unity of order `len` that snarkjs uses.
+fn root<F: ArkField>(len: usize) -> Result<F> {
+    let root = Scalar::from_u64(F::FIELD, 5).root_of_unity(len.ilog2())?;
+    Ok(root.to_ark().expect("the root is in the field"))
+}
+
+/// A check that the input and the output describe the same polynomials.
+fn same_polynomials<F: ArkField>(
+    rng: &mut Rng,
+    input: Polynomials<F>,
+    output: Polynomials<F>,
+) -> impl Fn(&[u8], &[u8]) -> bool + use<F> {
+    let (weight, point) = (rng.element(), rng.element());
+    move |before, after| {
+        input.evaluate(before, weight, point) == output.evaluate(after, weight, point)
+    }
+}
+
+pub(crate) fn ntt<F: ArkField>(
+    device: &Device,
+    setting: &Setting,
+    rng: &mut Rng,
+) -> Result<Box<dyn Job>> {
+    let (rows, (from, to)) = (1 << setting.log_size, setting.order);
+    let (root, shift) = (root::<F>(rows)?, if setting.coset { F::GENERATOR } else { F::ONE });
+    let (options, before, after) = match setting.direction {
+        Direction::Forward => (NttOptions::forward(root.into()), None, Some((root, shift))),
+        Direction::Inverse => (NttOptions::inverse(root.into()), Some((root, shift)), None),
+    };
+    let options = options.coset(shift.into()).orders(from, to);
+    let input = Polynomials { rows, order: from, domain: before };
+    let verify = same_polynomials(rng, input, Polynomials { rows, order: to, domain: after });
+    prepare::<F>(
+        device,
+        setting,
+        rng,
+        (Operation::Ntt, 1),
+        move |queue, data, _| queue.ntt(data, options),
+        verify,
+    )
+}
+
+pub(crate) fn lde<F: ArkField>(
+    device: &Device,
+    setting: &Setting,
+    rng: &mut Rng,
+) -> Result<Box<dyn Job>> {
+    let (rows, blowup, order) = (1 << setting.log_size, setting.blowup, setting.order.1);
+    let (small, large, shift) = (root::<F>(rows)?, root::<F>(rows * blowup)?, F::GENERATOR);
+    let options = LdeOptions::new(large.into(), shift.into()).order(order);
+    let input = Polynomials { rows, order: Order::Natural, domain: Some((small, F::ONE)) };
+    let output = Polynomials { rows: rows * blowup, order, domain: Some((large, shift)) };
+    let verify = same_polynomials(rng, input, output);
+    prepare::<F>(
+        device,
+        setting,
+        rng,
+        (Operation::Lde, blowup),
+        move |queue, from, to| queue.lde(from, to, options),
+        verify,
+    )
+}
+
+pub(crate) fn inverse<F: ArkField>(
+    device: &Device,
+    setting: &Setting,
+    rng: &mut Rng,
+) -> Result<Box<dyn Job>> {
+    let verify = |values: &[u8], inverses: &[u8]| {
+        let chunks = values.par_chunks(CHUNK).zip(inverses.par_chunks(CHUNK));
+        chunks.all(|(values, inverses)| identity::are_inverses::<F>(values, inverses))
+    };
+    prepare::<F>(device, setting, rng, (Operation::Inverse, 1), Queue::inverse, verify)
+}

@@ -1,0 +1,143 @@
+//! What was measured.
+
+use std::fmt;
+use std::time::Duration;
+
+use lockstep_backend_api::{ByteSize, DeviceInfo};
+use serde_json::{Value, json};
+
+use crate::Setting;
+
+/// One timed run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Sample {
+    /// The wall time until the device had finished.
+    pub time: Duration,
+    /// Whether the result was right.
+    pub checked: bool,
+    /// Bytes copied to the device in that time.
+    pub h2d_bytes: u64,
+    /// Bytes copied from the device in that time.
+    pub d2h_bytes: u64,
+    /// The most that the device held in that time, resident data included.
+    pub peak_device_bytes: u64,
+}
+
+/// The cost of making bases or a key resident, which no run's time includes.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Load {
+    /// The time to upload them and to build their tables.
+    pub time: Duration,
+    /// The device memory that they take, tables included.
+    pub bytes: u64,
+}
+
+/// The runs of one setting. It prints as one line, and one more for each phase.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// What ran.
+    pub setting: Setting,
+    /// Where it ran.
+    pub device: DeviceInfo,
+    /// The run that filled the caches, which counts in no other figure.
+    pub first: Sample,
+    /// The warm runs; there is at least one.
+    pub samples: Vec<Sample>,
+    /// The cost of the resident bases or key.
+    pub load: Option<Load>,
+    /// The median time of each phase of a proof, from further runs that wait after each phase.
+    pub phases: Vec<(&'static str, Duration)>,
+}
+
+/// The median of some times; zero if there are none.
+pub fn median(times: impl IntoIterator<Item = Duration>) -> Duration {
+    let mut times: Vec<_> = times.into_iter().collect();
+    times.sort();
+    match times.len() {
+        0 => Duration::ZERO,
+        len => (times[(len - 1) / 2] + times[len / 2]) / 2,
+    }
+}
+
+fn milliseconds(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1e6
+}
+
+impl Measurement {
+    /// The version of [`to_json`](Self::to_json)'s format.
+    const VERSION: u32 = 1;
+
+    fn times(&self) -> impl Iterator<Item = Duration> {
+        self.samples.iter().map(|sample| sample.time)
+    }
+
+    fn most(&self, figure: fn(&Sample) -> u64) -> u64 {
+        self.samples.iter().map(figure).max().unwrap_or(0)
+    }
+
+    /// The median time of the warm runs.
+    pub fn median(&self) -> Duration {
+        median(self.times())
+    }
+
+    /// Whether the result of every run was right.
+    pub fn checked(&self) -> bool {
+        self.first.checked && self.samples.iter().all(|sample| sample.checked)
+    }
+
+    /// One line of JSON.
+    pub fn to_json(&self) -> String {
+        let mut line = json!({
+            "version": Self::VERSION,
+            "workload": self.setting.workload.name(),
+            "log_size": self.setting.log_size,
+            "curve": self.setting.curve.name(),
+            "backend": self.device.id,
+            "device": self.device.description,
+            "runs": self.samples.len(),
+            "median_ms": milliseconds(self.median()),
+            "min_ms": self.times().min().map(milliseconds),
+            "max_ms": self.times().max().map(milliseconds),
+            "first_ms": milliseconds(self.first.time),
+            "checked": self.checked(),
+            "h2d_bytes": self.most(|sample| sample.h2d_bytes),
+            "d2h_bytes": self.most(|sample| sample.d2h_bytes),
+            "peak_device_bytes": self.most(|sample| sample.peak_device_bytes),
+        });
+        self.setting.values().for_each(|(name, value)| line[name] = value);
+        if let Some(load) = self.load {
+            line["load_ms"] = json!(milliseconds(load.time));
+            line["resident_bytes"] = json!(load.bytes);
+        }
+        if !self.phases.is_empty() {
+            let phase = |&(name, time)| json!({ "name": name, "median_ms": milliseconds(time) });
+            line["phases"] = Value::Array(self.phases.iter().map(phase).collect());
+        }
+        line.to_string()
+    }
+}
+
+impl fmt::Display for Measurement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{:>11.3} ms  {}  {}  ({} runs, least {:.3} ms, peak {}",
+            milliseconds(self.median()),
+            if self.checked() { "checked" } else { "WRONG" },
+            self.setting,
+            self.samples.len(),
+            milliseconds(self.times().min().unwrap_or_default()),
+            ByteSize(self.most(|sample| sample.peak_device_bytes)),
+        )?;
+        if let Some(load) = self.load {
+            write!(f, ", {} loaded in {:.0} ms", ByteSize(load.bytes), milliseconds(load.time))?;
+        }
+        write!(f, ")")?;
+        self.phases
+            .iter()
+            .try_for_each(|&(name, time)| write!(f, "\n{:>24.3} ms  {name}", milliseconds(time)))
+    }
+}
