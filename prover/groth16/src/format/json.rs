@@ -9,6 +9,7 @@ use lockstep_backend_api::{ByteSize, Curve};
 use num_bigint::BigUint;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use super::recognise;
@@ -105,9 +106,10 @@ impl Document {
             return Err(refuse(format!("it is {kind}")));
         }
         let text = decode(bytes).ok_or_else(|| refuse("it is not UTF-8 or UTF-16 text".into()))?;
-        let malformed = |error: serde_json::Error| match error.is_eof() {
-            true => Error::input(name, format_args!("truncated: {error}")),
-            false => refuse(error.to_string()),
+        let malformed = |error: serde_json::Error| match error.classify() {
+            Category::Eof => Error::input(name, format_args!("truncated: {error}")),
+            Category::Syntax => Error::input(name, format_args!("malformed JSON: {error}")),
+            Category::Data | Category::Io => refuse(error.to_string()),
         };
 
         let (mut found, mut curve) = (Some(Document::PublicSignals), None);

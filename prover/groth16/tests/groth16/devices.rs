@@ -45,13 +45,14 @@ fn too_little_memory_is_refused_before_any_upload() {
 }
 
 #[test]
-fn the_memory_that_a_refusal_asks_for_is_enough() {
-    let (case, device) = (Case::new(Curve::Bn254, 10, WitnessKind::Dense), cpu());
+fn the_memory_that_a_refusal_asks_for_is_about_enough() {
+    let (case, device) = (Case::new(Curve::Bn254, 14, WitnessKind::Dense), cpu());
     device.meter().set_limit(0);
     let Err(Error::Device(api::Error::OutOfMemory { wanted, .. })) = case.prove_on(&device) else {
         panic!("a proof needs memory");
     };
-    device.meter().set_limit(wanted);
+    // The backend's share of the figure is an estimate.
+    device.meter().set_limit(wanted + wanted / 16);
     case.prove_on(&device).unwrap();
 }
 

@@ -144,6 +144,10 @@ fn malformed_documents_are_named() {
         assert_fails(verify(swapped), "are the arguments swapped?");
     }
     assert_fails(Proof::from_json(&documents.0[PROOF].to_string()[..200]), "the proof: truncated");
+    assert_fails(
+        PublicSignals::from_json("[\"1\",\n]"),
+        "malformed JSON: trailing comma at line 2",
+    );
 }
 
 #[test]
