@@ -20,29 +20,28 @@ template <class T> FN T* shared_memory() {
     return (T*)dynamic_shared;
 }
 
-// Arithmetic through the carry flag: `_cc` writes it, and a `c` before that reads it. A `lo` and
-// the `hi` that follows it assemble to one wide multiply-add.
-#define BINARY(name, ptx)                                              \
-    FN u32 name(u32 a, u32 b) {                                        \
-        u32 r;                                                         \
-        asm volatile(ptx " %0, %1, %2;" : "=r"(r) : "r"(a), "r"(b));   \
-        return r;                                                      \
+// Arithmetic through the carry flag: `_cc` writes it, and a `c` before that reads it.
+#define NARROW(name, ptx)                                            \
+    FN u32 name(u32 a, u32 b) {                                      \
+        u32 r;                                                       \
+        asm volatile(ptx " %0, %1, %2;" : "=r"(r) : "r"(a), "r"(b)); \
+        return r;                                                    \
     }
-#define TERNARY(name, ptx)                                                       \
-    FN u32 name(u32 a, u32 b, u32 c) {                                           \
-        u32 r;                                                                   \
-        asm volatile(ptx " %0, %1, %2, %3;" : "=r"(r) : "r"(a), "r"(b), "r"(c)); \
-        return r;                                                                \
+NARROW(add_cc, "add.cc.u32")
+NARROW(addc_cc, "addc.cc.u32")
+NARROW(addc, "addc.u32")
+NARROW(sub_cc, "sub.cc.u32")
+NARROW(subc_cc, "subc.cc.u32")
+NARROW(subc, "subc.u32")
+
+// Adds `a * b` to the two words at `sum`. This assembles to one instruction.
+#define WIDE(name, ptx)                                                             \
+    FN void name(u32* sum, u32 a, u32 b) {                                          \
+        asm volatile(ptx ".lo.cc.u32 %0, %2, %3, %0; madc.hi.cc.u32 %1, %2, %3, %1;" \
+                     : "+r"(sum[0]), "+r"(sum[1]) : "r"(a), "r"(b));                \
     }
-BINARY(add_cc, "add.cc.u32")
-BINARY(addc_cc, "addc.cc.u32")
-BINARY(addc, "addc.u32")
-BINARY(sub_cc, "sub.cc.u32")
-BINARY(subc_cc, "subc.cc.u32")
-BINARY(subc, "subc.u32")
-TERNARY(mad_lo_cc, "mad.lo.cc.u32")
-TERNARY(madc_lo_cc, "madc.lo.cc.u32")
-TERNARY(madc_hi_cc, "madc.hi.cc.u32")
+WIDE(mad_cc, "mad")
+WIDE(madc_cc, "madc")
 
 // The low word of `high:low >> shift`, for a shift below 32.
 FN u32 funnel_right(u32 low, u32 high, u32 shift) { return __funnelshift_r(low, high, shift); }

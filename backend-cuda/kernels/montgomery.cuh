@@ -25,10 +25,7 @@ template <class M> struct MontgomerySum {
     // Adds `a * b`.
     FN void add(const u32* a, u32 b) {
 #pragma unroll
-        for (int j = 0; j < N; j += 2) {
-            odd[j] = j ? madc_lo_cc(a[j + 1], b, odd[j]) : mad_lo_cc(a[1], b, odd[0]);
-            odd[j + 1] = madc_hi_cc(a[j + 1], b, odd[j + 1]);
-        }
+        for (int j = 0; j < N; j += 2) j ? madc_cc(odd + j, a[j + 1], b) : mad_cc(odd, a[1], b);
         add_even(a, b, 0);
     }
 
@@ -46,9 +43,10 @@ template <class M> struct MontgomerySum {
         odd[0] = add_cc(odd[0], even[1]);
 #pragma unroll
         for (int j = 0; j < N; j += 2) {
-            u32 low = j + 2 < N ? even[j + 2] : 0, high = j + 2 < N ? even[j + 3] : 0;
-            shifted[j] = j + 1 < from ? addc_cc(low, 0) : madc_lo_cc(a[j + 1], b, low);
-            shifted[j + 1] = j + 1 < from ? addc_cc(high, 0) : madc_hi_cc(a[j + 1], b, high);
+            u32* pair = shifted + j;
+            pair[0] = j + 2 < N ? even[j + 2] : 0, pair[1] = j + 2 < N ? even[j + 3] : 0;
+            if (j + 1 >= from) madc_cc(pair, a[j + 1], b);
+            else pair[0] = addc_cc(pair[0], 0), pair[1] = addc_cc(pair[1], 0);
         }
 #pragma unroll
         for (int j = 0; j < N; j++) even[j] = odd[j], odd[j] = shifted[j];
@@ -66,9 +64,7 @@ template <class M> struct MontgomerySum {
     FN void add_even(const u32* a, u32 b, int from) {
 #pragma unroll
         for (int j = 0; j < N; j += 2) {
-            if (j < from) continue;
-            even[j] = j > from ? madc_lo_cc(a[j], b, even[j]) : mad_lo_cc(a[j], b, even[j]);
-            even[j + 1] = madc_hi_cc(a[j], b, even[j + 1]);
+            if (j >= from) j > from ? madc_cc(even + j, a[j], b) : mad_cc(even + j, a[j], b);
         }
         if (from < N) odd[N - 1] = addc(odd[N - 1], 0);
     }

@@ -37,9 +37,12 @@ inline u32 addc(u32 a, u32 b) { return a + b + carry_flag; }
 inline u32 sub_cc(u32 a, u32 b) { return with_carry((u64)a - b); }
 inline u32 subc_cc(u32 a, u32 b) { return with_carry((u64)a - b - carry_flag); }
 inline u32 subc(u32 a, u32 b) { return a - b - carry_flag; }
-inline u32 mad_lo_cc(u32 a, u32 b, u32 c) { return add_cc(a * b, c); }
-inline u32 madc_lo_cc(u32 a, u32 b, u32 c) { return addc_cc(a * b, c); }
-inline u32 madc_hi_cc(u32 a, u32 b, u32 c) { return addc_cc((u64)a * b >> 32, c); }
+inline void madc_cc(u32* sum, u32 a, u32 b) {
+    // The product leaves room for the carry.
+    u64 old = (u64)sum[1] << 32 | sum[0], total = (u64)a * b + carry_flag + old;
+    sum[0] = total, sum[1] = total >> 32, carry_flag = total < old;
+}
+inline void mad_cc(u32* sum, u32 a, u32 b) { carry_flag = 0, madc_cc(sum, a, b); }
 
 inline u32 funnel_right(u32 low, u32 high, u32 shift) { return ((u64)high << 32 | low) >> shift; }
 inline u32 leading_zeros(u32 word) { return word ? __builtin_clz(word) : 32; }

@@ -64,3 +64,28 @@ fn all_other_cases_conform() {
     let others = tiny(&[]).names().into_iter().filter(|name| !msms.contains(name));
     conform(others.fold(tiny(&[]), |suite, name| suite.filter(format!("^{name}$"))), Setup::default());
 }
+
+/// Left to itself, the backend takes narrow windows for so few points.
+fn conform_at_widths(widths: std::ops::RangeInclusive<u32>) {
+    for width in widths {
+        let cases = ["size/513$", "scalars/edges", "scalars/carries", "size/35/partial-tables"];
+        let suite = cases.iter().fold(tiny(&[]), |s, case| s.filter(format!("^msm/bn254-g1/{case}")));
+        conform(suite, Setup { forced_width: Some(width), ..Setup::default() });
+    }
+}
+
+#[test]
+fn msms_conform_at_every_narrow_width() {
+    conform_at_widths(2..=13);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn msms_conform_at_wide_widths() {
+    conform_at_widths(14..=17);
+}
+
+#[test]
+fn a_small_budget_cuts_msms_into_segments() {
+    conform(tiny(&["^msm/*/size/513$"]), Setup { memory_limit: Some(1 << 20), ..Setup::default() });
+}
