@@ -40,14 +40,27 @@ pub fn from_stored<T: Stored>(bytes: &[u8]) -> Vec<T> {
 }
 
 impl<C: MontConfig<N>, const N: usize> Stored for Fp<MontBackend<C, N>, N> {
-    const BYTES: usize = 8 * N;
+    const BYTES: usize = if N == 1 && C::MODULUS.0[0] < 1 << 32 { 4 } else { 8 * N };
 
     fn read_stored(bytes: &[u8]) -> Self {
-        Self::new_unchecked(BigInt(bytemuck::pod_read_unaligned(&bytes[..Self::BYTES])))
+        let prime = C::MODULUS.0[0];
+        match Self::BYTES {
+            4 => {
+                let word = u64::from(bytemuck::pod_read_unaligned::<u32>(&bytes[..4]));
+                Self::new_unchecked(BigInt::from((word << 32) % prime))
+            }
+            8 => Self::from(bytemuck::pod_read_unaligned::<u64>(&bytes[..8])),
+            _ => Self::new_unchecked(BigInt(bytemuck::pod_read_unaligned(&bytes[..Self::BYTES]))),
+        }
     }
 
     fn write_stored(&self, bytes: &mut [u8]) {
-        bytes[..Self::BYTES].copy_from_slice(bytemuck::bytes_of(&self.0.0));
+        let limbs = match Self::BYTES {
+            4 => BigInt::from((self.into_bigint().0[0] << 32) % C::MODULUS.0[0]),
+            8 => self.into_bigint(),
+            _ => self.0,
+        };
+        bytes[..Self::BYTES].copy_from_slice(&bytemuck::bytes_of(&limbs.0)[..Self::BYTES]);
     }
 }
 
@@ -85,6 +98,26 @@ pub trait ArkField: PrimeField + Stored {
     /// The field's tag.
     const FIELD: Field;
 }
+
+macro_rules! small_field {
+    ($name:ident, $config:ident, $prime:literal, $generator:literal) => {
+        #[doc(hidden)]
+        #[derive(MontConfig)]
+        #[modulus = $prime]
+        #[generator = $generator]
+        pub struct $config;
+
+        #[doc = concat!("[`Field::", stringify!($name), "`], for checks and single values.")]
+        pub type $name = Fp<MontBackend<$config, 1>, 1>;
+
+        impl ArkField for $name {
+            const FIELD: Field = Field::$name;
+        }
+    };
+}
+small_field!(Goldilocks, GoldilocksConfig, "18446744069414584321", "7");
+small_field!(BabyBear, BabyBearConfig, "2013265921", "31");
+small_field!(KoalaBear, KoalaBearConfig, "2130706433", "3");
 
 /// The arkworks configuration of a [`Group`].
 pub trait ArkGroup: SWCurveConfig<BaseField: Stored, ScalarField: ArkField> {

@@ -69,6 +69,24 @@ pub enum Operation {
     SparseMul,
     /// [`Queue::map_rows`].
     MapRows,
+    /// [`Queue::inverse_extension`].
+    InverseExtension,
+    /// [`Queue::scan`].
+    Scan,
+    /// [`Queue::find_nonzero`].
+    FindNonzero,
+    /// [`Queue::gather`].
+    Gather,
+    /// [`Queue::merkle_commit`].
+    Merkle,
+    /// [`Queue::fold`].
+    Fold,
+    /// [`Queue::barycentric`].
+    Barycentric,
+    /// [`Queue::deep`].
+    Deep,
+    /// [`Queue::grind`].
+    Grind,
 }
 
 impl Operation {
@@ -85,11 +103,23 @@ impl Operation {
             Operation::FixedBase => "fixed_base",
             Operation::SparseMul => "sparse_mul",
             Operation::MapRows => "map_rows",
+            Operation::InverseExtension => "inverse_extension",
+            Operation::Scan => "scan",
+            Operation::FindNonzero => "find_nonzero",
+            Operation::Gather => "gather",
+            Operation::Merkle => "merkle_commit",
+            Operation::Fold => "fold",
+            Operation::Barycentric => "barycentric",
+            Operation::Deep => "deep",
+            Operation::Grind => "grind",
         }
     }
 }
 
 /// An operation at a shape, without its data: what a prover asks about before it starts.
+///
+/// A search, a Merkle tree, a barycentric evaluation and a DEEP combination are described by their
+/// inputs instead of their output: the field, the tallest height, and the sum of the widths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Work {

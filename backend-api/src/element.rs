@@ -8,13 +8,15 @@ use crate::{Field, Group};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Element {
-    /// A field element, stored fully reduced in Montgomery form.
+    /// A field element, fully reduced, in the form that its [`Field`] states.
     Field(Field),
     /// An affine point: `x` then `y` (in G2 `x.c0, x.c1, y.c0, y.c1`), each fully reduced in
     /// Montgomery form. Infinity is all zeros.
     Point(Group),
     /// An unsigned 32-bit integer.
     U32,
+    /// The 32 bytes of a [`Hash`](crate::Hash)'s output.
+    Digest,
 }
 
 impl Element {
@@ -24,6 +26,7 @@ impl Element {
             Element::Field(field) => field.bytes(),
             Element::Point(group) => group.point_bytes(),
             Element::U32 => 4,
+            Element::Digest => 32,
         }
     }
 }
@@ -46,6 +49,7 @@ impl fmt::Display for Element {
             Element::Field(field) => field.fmt(f),
             Element::Point(group) => group.fmt(f),
             Element::U32 => f.pad("u32"),
+            Element::Digest => f.pad("digest"),
         }
     }
 }

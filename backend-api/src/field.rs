@@ -1,10 +1,14 @@
 //! The fields that operations work over.
 
 use std::fmt;
+use std::str::FromStr;
 
 use ark_ff::{Field as _, Fp, MontBackend, MontConfig, PrimeField};
 
-/// A prime field.
+use crate::Error;
+use crate::ark::Stored;
+
+/// A prime field. The large ones are stored in Montgomery form, as arkworks holds them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Field {
@@ -12,6 +16,12 @@ pub enum Field {
     Bn254Fr,
     /// The scalar field of BLS12-381.
     Bls12381Fr,
+    /// The integers modulo `2^64 - 2^32 + 1`, stored as they are.
+    Goldilocks,
+    /// The integers modulo `2^31 - 2^27 + 1`, stored times `2^32` in four bytes.
+    BabyBear,
+    /// The integers modulo `2^31 - 2^24 + 1`, stored times `2^32` in four bytes.
+    KoalaBear,
 }
 
 /// Runs `$body` with `$name` bound to the arkworks type of `$field`.
@@ -26,6 +36,18 @@ macro_rules! with_field {
                 type $name = ark_bls12_381::Fr;
                 $body
             }
+            $crate::Field::Goldilocks => {
+                type $name = $crate::ark::Goldilocks;
+                $body
+            }
+            $crate::Field::BabyBear => {
+                type $name = $crate::ark::BabyBear;
+                $body
+            }
+            $crate::Field::KoalaBear => {
+                type $name = $crate::ark::KoalaBear;
+                $body
+            }
         }
     };
 }
@@ -33,19 +55,31 @@ pub(crate) use with_field;
 
 impl Field {
     /// Every field.
-    pub const ALL: &[Field] = &[Field::Bn254Fr, Field::Bls12381Fr];
+    pub const ALL: &[Field] =
+        &[Field::Bn254Fr, Field::Bls12381Fr, Field::Goldilocks, Field::BabyBear, Field::KoalaBear];
+
+    /// The fields that fit one word. Only they have extensions and hashes.
+    pub const SMALL: &[Field] = &[Field::Goldilocks, Field::BabyBear, Field::KoalaBear];
+
+    /// Whether the field is one of [`SMALL`](Self::SMALL).
+    pub const fn is_small(self) -> bool {
+        self.bytes() <= 8
+    }
 
     /// The field's name, such as `bn254-fr`.
     pub const fn name(self) -> &'static str {
         match self {
             Field::Bn254Fr => "bn254-fr",
             Field::Bls12381Fr => "bls12-381-fr",
+            Field::Goldilocks => "goldilocks",
+            Field::BabyBear => "babybear",
+            Field::KoalaBear => "koalabear",
         }
     }
 
     /// Bytes in one element.
     pub const fn bytes(self) -> usize {
-        with_field!(self, F => size_of::<F>())
+        with_field!(self, F => <F as Stored>::BYTES)
     }
 
     /// The largest `k` for which the field has a root of unity of order `2^k`.
@@ -65,8 +99,26 @@ impl fmt::Display for Field {
     }
 }
 
+impl FromStr for Field {
+    type Err = Error;
+
+    /// Takes the names in any case and with any separators.
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let plain = |name: &str| name.to_ascii_lowercase().replace(['-', '_'], "");
+        Field::ALL.iter().copied().find(|field| plain(field.name()) == plain(name)).ok_or_else(
+            || {
+                let known: Vec<_> = Field::ALL.iter().map(|field| field.name()).collect();
+                Error::InvalidArgument(format!(
+                    "unknown field {name:?} (known: {})",
+                    known.join(", ")
+                ))
+            },
+        )
+    }
+}
+
 /// A prime `p` and the constants of Montgomery arithmetic with `R = 2^(64 * limbs)`, from which
-/// backends derive their own. Limbs are little-endian.
+/// backends derive their own. Limbs are little-endian. The small fields are not stored with this `R`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Modulus {
@@ -74,7 +126,7 @@ pub struct Modulus {
     pub prime: Vec<u64>,
     /// The bit length of `p`.
     pub bits: u32,
-    /// `R mod p`, the stored form of 1.
+    /// `R mod p`.
     pub r: Vec<u64>,
     /// `R^2 mod p`.
     pub r2: Vec<u64>,

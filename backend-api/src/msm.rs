@@ -92,6 +92,7 @@ impl Queue {
         let group = group_of("the bases of an MSM", points.view())?;
         let len = self.writable(points.view())?.layout.len();
         let resident = Resident::Bases { points: points.storage, group, len, table_bytes };
+        self.join_strands()?;
         // SAFETY: the storage is this queue's, and holds exactly `len` points of `group`.
         let handle = unsafe { self.raw.prepare(resident) }?;
         Ok(Bases { shared: self.publish(handle)?, group, len })

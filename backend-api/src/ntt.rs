@@ -2,7 +2,7 @@
 
 use crate::error::require;
 use crate::raw::{Lde, Ntt, Op};
-use crate::{Queue, Result, Scalar, View};
+use crate::{Field, Queue, Result, Scalar, View};
 
 /// The order of a column's rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -86,9 +86,14 @@ impl LdeOptions {
     }
 }
 
-/// Checks that `shift * root^i` runs over a coset with one point for each row of `view`.
-fn check_domain(role: &str, view: View<'_>, root: Scalar, shift: Scalar) -> Result<()> {
-    let (field, rows) = (view.field(role)?, view.height());
+/// Checks that `shift * root^i` runs over a coset with one point for each of `rows` rows.
+pub(crate) fn check_domain(
+    role: &str,
+    field: Field,
+    rows: usize,
+    root: Scalar,
+    shift: Scalar,
+) -> Result<()> {
     require!(rows.is_power_of_two(), "{role} has {rows} rows, which is no power of two");
     require!(
         root.field() == field && shift.field() == field,
@@ -102,7 +107,7 @@ fn check_domain(role: &str, view: View<'_>, root: Scalar, shift: Scalar) -> Resu
 impl Queue {
     /// Transforms every column in place. The height is a power of two; 1 is legal.
     pub fn ntt(&self, data: View<'_>, options: NttOptions) -> Result<()> {
-        check_domain("an NTT", data, options.root, options.shift)?;
+        check_domain("an NTT", data.field("an NTT")?, data.height(), options.root, options.shift)?;
         self.submit(Op::Ntt(Ntt { data: self.writable(data)?, options }))
     }
 
@@ -111,7 +116,7 @@ impl Queue {
     pub fn lde(&self, input: View<'_>, output: View<'_>, options: LdeOptions) -> Result<()> {
         let role = "the output of an LDE";
         let (from, to) = (input.height(), output.height());
-        check_domain(role, output, options.root, options.shift)?;
+        check_domain(role, output.field(role)?, to, options.root, options.shift)?;
         output.expect(role, input.element(), to, input.width())?;
         require!(from.is_power_of_two() && from <= to, "an LDE cannot take {from} rows to {to}");
         output.expect_same_or_apart(role, &input)?;

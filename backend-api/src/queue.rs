@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::buffer::{Owner, Shared};
 use crate::error::require;
 use crate::raw::{self, BackendQueue, Handle, Layout, Op};
+use crate::strands::Strands;
 use crate::{Buffer, Device, Element, Error, Result, SharedBuffer, View};
 
 /// An ordered stream of work on a [`Device`], owned by one job.
@@ -22,13 +23,14 @@ pub struct Queue {
     id: u64,
     /// Shared resources, by address, that enqueued work may still read.
     in_use: RefCell<HashMap<usize, Arc<Shared>>>,
+    pub(crate) strands: RefCell<Strands>,
 }
 
 impl Queue {
     pub(crate) fn new(device: Device, raw: Box<dyn BackendQueue>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Queue { raw, device, id, in_use: RefCell::default() }
+        Queue { raw, device, id, in_use: RefCell::default(), strands: RefCell::default() }
     }
 
     /// The device that runs this queue.
@@ -66,6 +68,7 @@ impl Queue {
 
     /// Waits for all work on this queue.
     pub fn finish(&self) -> Result<()> {
+        self.join_strands()?;
         self.raw.finish()?;
         self.release_shared();
         Ok(())
@@ -116,6 +119,7 @@ impl Queue {
         if op.outputs().iter().all(|output| output.layout.is_empty()) {
             return Ok(());
         }
+        self.enter_strand(&op)?;
         // SAFETY: each operation's method checks shapes and overlaps, and takes its views through
         // `readable` and `writable`. A queue is not `Sync`, so its buffers have one user at a time.
         unsafe { self.raw.submit(&op) }
@@ -125,7 +129,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         // Shared resources must outlive the work. If the device is lost, so is the work.
-        let _ = self.raw.finish();
+        let _ = self.finish();
     }
 }
 

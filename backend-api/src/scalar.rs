@@ -49,6 +49,11 @@ impl Scalar {
         (self.field == F::FIELD).then(|| F::read_stored(self.stored()))
     }
 
+    /// The low 64 bits of the element as a plain integer: all of it, in a small field.
+    pub fn low_u64(&self) -> u64 {
+        with_field!(self.field, F => F::read_stored(self.stored()).into_bigint().0[0])
+    }
+
     /// Whether the element is 0.
     pub fn is_zero(&self) -> bool {
         self.stored == [0; 32]

@@ -1,4 +1,5 @@
-//! Uploads and downloads. On the host a matrix is its columns, one after another.
+//! Uploads and downloads. On the host a matrix is its columns, one after another, unless a method
+//! says otherwise.
 
 use crate::error::require;
 use crate::{Buffer, Encoding, Field, Queue, Result, Scalar, Source, View};
@@ -25,8 +26,25 @@ impl Queue {
         if to.layout.is_empty() {
             return Ok(());
         }
+        self.join_strands()?;
         // SAFETY: the view is this queue's, and as long as the source.
         unsafe { self.raw.upload(to, source, encoding) }
+    }
+
+    /// Fills a view of field elements from a source that holds its rows, one after another.
+    ///
+    /// An upload crosses the bus while the queue's earlier work runs. So a wide matrix is best
+    /// sent a group of columns at a time, with the work on each group enqueued behind it.
+    pub fn upload_rows(&self, to: View<'_>, source: &dyn Source, encoding: Encoding) -> Result<()> {
+        to.field("a view that is filled by rows")?;
+        check_transfer(to, source.size(), encoding)?;
+        let to = self.writable(to)?;
+        if to.layout.is_empty() {
+            return Ok(());
+        }
+        self.join_strands()?;
+        // SAFETY: the view is this queue's, and as long as the source.
+        unsafe { self.raw.upload_rows(to, source, encoding) }
     }
 
     /// A new column that holds `values`.
@@ -45,6 +63,7 @@ impl Queue {
         if from.layout.is_empty() {
             return self.finish();
         }
+        self.join_strands()?;
         // SAFETY: this queue may read the view, which is as long as `into`.
         unsafe { self.raw.download(from, into, encoding) }?;
         self.release_shared();

@@ -3,13 +3,19 @@
 //! Everything that reaches a backend has been checked by [`Queue`](crate::Queue), whose methods
 //! document each operation's contract.
 
+mod commitment;
+mod instruction;
 mod op;
 mod view;
 
 use std::any::Any;
 use std::time::Duration;
 
-pub use op::{FixedBase, Instruction, Lde, MapRows, MsmTask, Ntt, Op, Powers, Resident, SparseMul};
+pub use commitment::{Barycentric, Deep, Fold, Gather, Grind, Merkle, Pick};
+pub use instruction::Instruction;
+pub use op::{
+    FixedBase, Lde, MapRows, MsmTask, Ntt, Op, Powers, Resident, Scan, SparseMul, Stepping,
+};
 pub use view::{Layout, View};
 
 pub use crate::meter::Reservation;
@@ -66,6 +72,17 @@ pub trait BackendQueue: Send {
     /// See the trait's documentation.
     unsafe fn upload(&self, to: View<'_>, source: &dyn Source, encoding: Encoding) -> Result<()>;
 
+    /// Fills a non-empty view of field elements, row after row. The source is consumed on return.
+    ///
+    /// # Safety
+    /// See the trait's documentation.
+    unsafe fn upload_rows(
+        &self,
+        to: View<'_>,
+        source: &dyn Source,
+        encoding: Encoding,
+    ) -> Result<()>;
+
     /// Waits for all earlier work, then reads a non-empty view, column after column.
     ///
     /// # Safety
@@ -83,6 +100,16 @@ pub trait BackendQueue: Send {
     /// # Safety
     /// See the trait's documentation.
     unsafe fn submit(&self, op: &Op<'_>) -> Result<()>;
+
+    /// A hint that the operations which follow belong to a strand, and need not wait for those of
+    /// other strands. `None` ends all strands, and comes before any transfer, preparation or wait.
+    /// Storage may be allocated and dropped meanwhile.
+    ///
+    /// # Safety
+    /// No strand writes what another uses.
+    unsafe fn strand(&self, _strand: Option<usize>) -> Result<()> {
+        Ok(())
+    }
 
     /// Waits for all earlier work of this queue.
     fn finish(&self) -> Result<()>;

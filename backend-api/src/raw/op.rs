@@ -1,7 +1,9 @@
 //! Operations as values.
 
-use super::{Handle, View};
-use crate::{Error, Group, LdeOptions, NttOptions, Operation, Program, Scalar};
+use super::{Barycentric, Deep, Fold, Gather, Grind, Handle, Merkle, View};
+use crate::{
+    Error, Extension, Group, LdeOptions, NttOptions, Operation, Program, Scalar, ScanOptions,
+};
 
 /// One checked operation. The method of [`Queue`](crate::Queue) with the same name defines it.
 #[derive(Clone, Debug)]
@@ -37,6 +39,37 @@ pub enum Op<'a> {
     SparseMul(SparseMul<'a>),
     /// A row program.
     MapRows(MapRows<'a>),
+    /// Inverts every element of an extension.
+    InverseExtension {
+        /// The extension, an element of which is that many adjacent columns.
+        extension: Extension,
+        /// The cells to read.
+        input: View<'a>,
+        /// The same view, or a disjoint one of its shape.
+        output: View<'a>,
+    },
+    /// Running sums or products.
+    Scan(Scan<'a>),
+    /// Finds the first and the last row that hold a cell other than 0.
+    FindNonzero {
+        /// Field elements; there may be none.
+        input: View<'a>,
+        /// A column of four words: the first such row and one past the last, as little-endian
+        /// 64-bit numbers. With no such row, they are the input's height and 0.
+        output: View<'a>,
+    },
+    /// Packs chosen rows of many matrices.
+    Gather(Gather<'a>),
+    /// A Merkle tree.
+    Merkle(Merkle<'a>),
+    /// A round of FRI.
+    Fold(Fold<'a>),
+    /// The values of columns away from their domain.
+    Barycentric(Barycentric<'a>),
+    /// The sum of many opening quotients.
+    Deep(Deep<'a>),
+    /// A proof of work.
+    Grind(Grind<'a>),
 }
 
 impl<'a> Op<'a> {
@@ -53,6 +86,15 @@ impl<'a> Op<'a> {
             Op::FixedBase(_) => Operation::FixedBase,
             Op::SparseMul(_) => Operation::SparseMul,
             Op::MapRows(_) => Operation::MapRows,
+            Op::InverseExtension { .. } => Operation::InverseExtension,
+            Op::Scan(_) => Operation::Scan,
+            Op::FindNonzero { .. } => Operation::FindNonzero,
+            Op::Gather(_) => Operation::Gather,
+            Op::Merkle(_) => Operation::Merkle,
+            Op::Fold(_) => Operation::Fold,
+            Op::Barycentric(_) => Operation::Barycentric,
+            Op::Deep(_) => Operation::Deep,
+            Op::Grind(_) => Operation::Grind,
         }
     }
 
@@ -66,9 +108,41 @@ impl<'a> Op<'a> {
             | Op::Ntt(Ntt { data: output, .. })
             | Op::Lde(Lde { output, .. })
             | Op::FixedBase(FixedBase { output, .. })
-            | Op::SparseMul(SparseMul { output, .. }) => vec![*output],
+            | Op::SparseMul(SparseMul { output, .. })
+            | Op::InverseExtension { output, .. }
+            | Op::FindNonzero { output, .. }
+            | Op::Gather(Gather { output, .. })
+            | Op::Merkle(Merkle { output, .. })
+            | Op::Fold(Fold { output, .. })
+            | Op::Barycentric(Barycentric { output, .. })
+            | Op::Deep(Deep { output, .. })
+            | Op::Grind(Grind { output, .. }) => vec![*output],
             Op::Msm(tasks) => tasks.iter().map(|task| task.output).collect(),
             Op::MapRows(map) => map.outputs.clone(),
+            Op::Scan(scan) => [scan.output].into_iter().chain(scan.total).collect(),
+        }
+    }
+
+    /// The views that the operation reads, apart from resident objects.
+    pub fn inputs(&self) -> Vec<View<'a>> {
+        match self {
+            Op::Clear(_) | Op::Powers(_) | Op::Grind(_) => Vec::new(),
+            Op::Copy { input, .. }
+            | Op::Inverse { input, .. }
+            | Op::InverseExtension { input, .. }
+            | Op::FindNonzero { input, .. }
+            | Op::Ntt(Ntt { data: input, .. })
+            | Op::Lde(Lde { input, .. })
+            | Op::Scan(Scan { input, .. }) => vec![*input],
+            Op::Msm(tasks) => tasks.iter().map(|task| task.scalars).collect(),
+            Op::FixedBase(op) => vec![op.base, op.scalars],
+            Op::SparseMul(op) => vec![op.row_offsets, op.columns, op.values, op.vector],
+            Op::MapRows(map) => map.inputs.iter().copied().chain(map.uniforms).collect(),
+            Op::Gather(gather) => gather.picks.iter().map(|pick| pick.input).collect(),
+            Op::Fold(fold) => [fold.input].into_iter().chain(fold.addend).collect(),
+            Op::Merkle(Merkle { inputs, .. })
+            | Op::Barycentric(Barycentric { inputs, .. })
+            | Op::Deep(Deep { inputs, .. }) => inputs.clone(),
         }
     }
 }
@@ -169,34 +243,45 @@ pub struct MapRows<'a> {
     pub program: &'a Program,
     /// What [`Resident::Program`] was prepared into.
     pub resident: &'a Handle,
-    /// Matrices of one height.
+    /// The matrices that the program loads from, none without rows.
     pub inputs: Vec<View<'a>>,
+    /// Which rows of each input it loads.
+    pub steppings: Vec<Stepping>,
     /// One column, if the program reads uniforms.
     pub uniforms: Option<View<'a>>,
-    /// Matrices of that height; each is one of the inputs or disjoint from them all.
+    /// Matrices of one height. Each is an input that is neither rotated nor stepped, or is
+    /// disjoint from them all.
     pub outputs: Vec<View<'a>>,
 }
 
-/// One step of a [`Program`]. `to`, `from`, `left` and `right` are registers, and `to` may equal
-/// an operand. Every store comes after every load.
+/// For row `i` of the outputs, a load reads row `(first + step * (i + rotation)) mod height` of its
+/// input. That height is a power of two above `first` and `step - 1`; or else it is the outputs'
+/// height, and the stepping is [`PLAIN`](Self::PLAIN).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stepping {
+    /// The row that row 0 reads.
+    pub first: usize,
+    /// The distance between the rows that neighbours read, a power of two.
+    pub step: usize,
+}
+
+impl Stepping {
+    /// Every row in turn.
+    pub const PLAIN: Stepping = Stepping { first: 0, step: 1 };
+}
+
+/// The arguments of [`Queue::scan`](crate::Queue::scan).
+#[derive(Clone, Debug)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the variants describe their fields")]
-pub enum Instruction {
-    /// Reads row `(row + rotation) mod rows` of an input's column.
-    Load { to: u32, input: u32, column: u32, rotation: u32 },
-    /// Reads one of [`Program::constants`].
-    Constant { to: u32, index: u32 },
-    /// Reads one of the call's uniforms.
-    Uniform { to: u32, index: u32 },
-    /// `left + right`.
-    Add { to: u32, left: u32, right: u32 },
-    /// `left - right`.
-    Sub { to: u32, left: u32, right: u32 },
-    /// `left * right`.
-    Mul { to: u32, left: u32, right: u32 },
-    /// Writes this row of an output's column.
-    Store { from: u32, output: u32, column: u32 },
+pub struct Scan<'a> {
+    /// Field elements, in at least one row.
+    pub input: View<'a>,
+    /// The same view, or a disjoint one of its shape.
+    pub output: View<'a>,
+    /// One row as wide, disjoint from both, for the result of whole columns.
+    pub total: Option<View<'a>>,
+    /// The scan.
+    pub options: ScanOptions,
 }
 
 /// What [`BackendQueue::prepare`](super::BackendQueue::prepare) makes resident.

@@ -1,7 +1,12 @@
 //! Row programs: expression graphs that are deduplicated and given registers once, for all
 //! backends.
 
+mod extension;
+mod schedule;
+
 use std::collections::{BTreeMap, HashMap};
+
+pub use extension::ExtExpr;
 
 use crate::error::require;
 use crate::raw::Instruction;
@@ -13,21 +18,38 @@ pub struct Expr(usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Node {
-    Load { input: u32, column: u32, rotation: u32 },
+    Load {
+        input: u32,
+        column: u32,
+        rotation: u32,
+    },
     Constant(Scalar),
     Uniform(u32),
     Add(Expr, Expr),
     Sub(Expr, Expr),
     Mul(Expr, Expr),
+    Bits {
+        of: Expr,
+        shift: u32,
+        width: u32,
+    },
+    /// One of the weighted sums.
+    Sum(u32),
 }
 
 impl Node {
     fn operands(self) -> impl Iterator<Item = usize> {
         let pair = match self {
-            Node::Add(a, b) | Node::Sub(a, b) | Node::Mul(a, b) => Some([a.0, b.0]),
-            Node::Load { .. } | Node::Constant(_) | Node::Uniform(_) => None,
+            Node::Add(a, b) | Node::Sub(a, b) | Node::Mul(a, b) => [Some(a.0), Some(b.0)],
+            Node::Bits { of, .. } => [Some(of.0), None],
+            Node::Load { .. } | Node::Constant(_) | Node::Uniform(_) | Node::Sum(_) => [None; 2],
         };
         pair.into_iter().flatten()
+    }
+
+    /// Whether the value can be read again at any time, instead of waiting in a register.
+    fn is_leaf(self) -> bool {
+        self.operands().next().is_none()
     }
 }
 
@@ -51,12 +73,17 @@ pub struct ProgramBuilder {
     nodes: Vec<Node>,
     known: HashMap<Node, Expr>,
     stores: BTreeMap<(u32, u32), Expr>,
+    /// The terms of the weighted sums, each with its first weight.
+    terms: Vec<(Expr, u32)>,
+    /// The number of sums that each call of `weighted_sums` asked for.
+    sums: Vec<usize>,
 }
 
 impl ProgramBuilder {
     /// An empty program over `field`.
     pub fn new(field: Field) -> Self {
-        ProgramBuilder { field, nodes: Vec::new(), known: HashMap::new(), stores: BTreeMap::new() }
+        let (nodes, known, stores, terms, sums) = Default::default();
+        ProgramBuilder { field, nodes, known, stores, terms, sums }
     }
 
     fn intern(&mut self, node: Node) -> Expr {
@@ -101,36 +128,42 @@ impl ProgramBuilder {
         self.intern(Node::Mul(left.min(right), left.max(right)))
     }
 
+    /// Bits `shift..shift + width` of `value` as a plain integer, for a width of 1 to 32.
+    pub fn bits(&mut self, value: Expr, shift: u32, width: u32) -> Expr {
+        self.intern(Node::Bits { of: value, shift, width })
+    }
+
+    /// `count` sums of all `terms`, at most [`Program::MAX_SUMS`]. In sum `j`, the term
+    /// `(value, first)` weighs uniform `first + j`. A program may call this once.
+    ///
+    /// This is how constraints are folded with the powers of a challenge: it is several times
+    /// faster than products and additions, and needs no register for a term once it is added.
+    /// The terms are computed in the order given.
+    pub fn weighted_sums(&mut self, terms: &[(Expr, u32)], count: usize) -> Vec<Expr> {
+        self.terms.extend(terms);
+        self.sums.push(count);
+        (0..count.min(Program::MAX_SUMS) as u32).map(|sum| self.intern(Node::Sum(sum))).collect()
+    }
+
     /// Writes `value` to this row of an output's column, in place of any earlier store there.
     pub fn store(&mut self, output: u32, column: u32, value: Expr) {
         self.stores.insert((output, column), value);
-    }
-
-    /// The needed nodes, each after its operands and as late as possible, which keeps few alive.
-    fn schedule(&self) -> Vec<usize> {
-        let mut order = Vec::new();
-        let mut seen = vec![false; self.nodes.len()];
-        let mut stack: Vec<_> = self.stores.values().rev().map(|root| (root.0, false)).collect();
-        while let Some((index, operands_done)) = stack.pop() {
-            if operands_done {
-                order.push(index);
-            } else if !std::mem::replace(&mut seen[index], true) {
-                stack.push((index, true));
-                // Computed operands go first, so that no leaf waits in a register for a long chain.
-                let mut operands: Vec<_> = self.nodes[index].operands().collect();
-                operands.sort_by_key(|&operand| self.nodes[operand].operands().count());
-                stack.extend(operands.into_iter().map(|operand| (operand, false)));
-            }
-        }
-        order
     }
 
     fn check(&self) -> Result<()> {
         let mut nodes = self.nodes.iter().enumerate();
         require!(
             nodes.all(|(index, node)| node.operands().all(|operand| operand < index))
-                && self.stores.values().all(|root| root.0 < self.nodes.len()),
+                && self.stores.values().all(|root| root.0 < self.nodes.len())
+                && self.terms.iter().all(|(term, _)| {
+                    term.0 < self.known.get(&Node::Sum(0)).map_or(self.nodes.len(), |sum| sum.0)
+                }),
             "a row program uses an expression of another builder"
+        );
+        require!(
+            self.sums.len() <= 1 && self.sums.iter().all(|n| (1..=Program::MAX_SUMS).contains(n)),
+            "a row program has one set of 1 to {} weighted sums",
+            Program::MAX_SUMS
         );
         let most = Program::MAX_VIEWS as u32;
         for node in &self.nodes {
@@ -141,6 +174,11 @@ impl ProgramBuilder {
                 Node::Constant(value) => {
                     require!(value.field() == self.field, "a constant is not in {}", self.field);
                 }
+                Node::Bits { shift, width, .. } => require!(
+                    (1..=32).contains(&width) && (shift as usize) < 8 * self.field.bytes(),
+                    "a row program cannot take {width} bits from bit {shift} of {}",
+                    self.field
+                ),
                 _ => {}
             }
         }
@@ -161,42 +199,7 @@ impl ProgramBuilder {
     /// columns `0..width` of each.
     pub fn build(&self) -> Result<Program> {
         self.check()?;
-        let order = self.schedule();
-        let mut uses = vec![0usize; self.nodes.len()];
-        let operands = order.iter().flat_map(|&index| self.nodes[index].operands());
-        operands.chain(self.stores.values().map(|root| root.0)).for_each(|index| uses[index] += 1);
-
-        let (mut instructions, mut constants) = (Vec::new(), Vec::new());
-        let (mut register, mut free, mut registers) = (vec![0; self.nodes.len()], Vec::new(), 0);
-        for index in order {
-            for operand in self.nodes[index].operands() {
-                uses[operand] -= 1;
-                if uses[operand] == 0 {
-                    free.push(register[operand]);
-                }
-            }
-            let to = free.pop().unwrap_or(registers);
-            registers = registers.max(to + 1);
-            register[index] = to;
-            let of = |expr: Expr| register[expr.0];
-            instructions.push(match self.nodes[index] {
-                Node::Load { input, column, rotation } => {
-                    Instruction::Load { to, input, column, rotation }
-                }
-                Node::Constant(value) => {
-                    constants.push(value);
-                    Instruction::Constant { to, index: constants.len() as u32 - 1 }
-                }
-                Node::Uniform(index) => Instruction::Uniform { to, index },
-                Node::Add(a, b) => Instruction::Add { to, left: of(a), right: of(b) },
-                Node::Sub(a, b) => Instruction::Sub { to, left: of(a), right: of(b) },
-                Node::Mul(a, b) => Instruction::Mul { to, left: of(a), right: of(b) },
-            });
-        }
-        instructions.extend(self.stores.iter().map(|(&(output, column), value)| {
-            Instruction::Store { from: register[value.0], output, column }
-        }));
-        Ok(Program { field: self.field, instructions, constants, registers: registers as usize })
+        Ok(schedule::compile(self))
     }
 }
 
@@ -207,11 +210,20 @@ pub struct Program {
     instructions: Vec<Instruction>,
     constants: Vec<Scalar>,
     registers: usize,
+    sums: usize,
 }
 
 impl Program {
     /// The most inputs, and the most outputs, that a program may have. Each may be of any width.
     pub const MAX_VIEWS: usize = 16;
+
+    /// The most weighted sums that a program may have.
+    pub const MAX_SUMS: usize = 4;
+
+    /// The number of weighted sums.
+    pub fn sums(&self) -> usize {
+        self.sums
+    }
 
     /// The field of all values.
     pub fn field(&self) -> Field {
