@@ -22,6 +22,10 @@ impl BackendQueue for CpuQueue {
         unsafe { transfer::upload(&self.0, &to, source, encoding) }
     }
 
+    unsafe fn upload_rows(&self, to: View<'_>, _: &dyn Source, _: Encoding) -> Result<()> {
+        Err(Operation::Copy.unsupported(NAME, format_args!("rows of {}", to.element)))
+    }
+
     unsafe fn download(&self, from: View<'_>, into: &mut [u8], encoding: Encoding) -> Result<()> {
         // SAFETY: the caller promises that no other queue writes the view.
         unsafe { transfer::download(&self.0, &from, into, encoding) }
