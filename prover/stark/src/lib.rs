@@ -1,0 +1,1 @@
+//! STARK proofs.
