@@ -8,6 +8,7 @@ typedef unsigned long long u64;
 
 #define FN __device__ __forceinline__
 #define OUTLINED __device__ __noinline__
+#define CONSTANT __constant__
 
 // A kernel takes one struct, `args`. Blocks have at most `threads` threads, always whole warps,
 // and registers are rationed so that `blocks` of them fit a multiprocessor.
@@ -48,6 +49,17 @@ FN u32 funnel_right(u32 low, u32 high, u32 shift) { return __funnelshift_r(low, 
 FN u32 reverse_word(u32 word) { return __brev(word); }
 FN u32 leading_zeros(u32 word) { return __clz(word); }
 FN u32 atomic_add(u32* counter, u32 amount) { return atomicAdd(counter, amount); }
+FN void atomic_min(u64* least, u64 value) { atomicMin(least, value); }
+FN void atomic_max(u64* most, u64 value) { atomicMax(most, value); }
+FN u32 reverse_bytes(u32 word) { return __byte_perm(word, 0, 0x0123); }
+FN u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
+
+// One instruction, which the compiler would split to share a part of it.
+FN u32 xor3(u32 a, u32 b, u32 c) {
+    asm("lop3.b32 %0, %0, %1, %2, 0x96;" : "+r"(a) : "r"(b), "r"(c));
+    return a;
+}
+
 FN void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // Every lane of a warp must reach these together.

@@ -10,7 +10,8 @@ template <class F, int K> struct Factors {
 };
 
 template <class M, bool INLINE = true> struct Fp {
-    static constexpr int N = M::LIMBS, QUADS = N / 4;
+    typedef uint4 Piece;
+    static constexpr int N = M::LIMBS, PIECES = N / 4;
     // The threads that share one element.
     static constexpr u32 LANES = 1;
     u32 limb[N];
@@ -30,7 +31,7 @@ template <class M, bool INLINE = true> struct Fp {
     FN static Fp load(const void* from, u64 step = 1) {
         Fp a;
 #pragma unroll
-        for (int i = 0; i < QUADS; i++) {
+        for (int i = 0; i < PIECES; i++) {
             uint4 quad = ((const uint4*)from)[i * step];
             u32* to = a.limb + 4 * i;
             to[0] = quad.x, to[1] = quad.y, to[2] = quad.z, to[3] = quad.w;
@@ -40,7 +41,7 @@ template <class M, bool INLINE = true> struct Fp {
 
     FN void store(void* to, u64 step = 1) const {
 #pragma unroll
-        for (int i = 0; i < QUADS; i++) {
+        for (int i = 0; i < PIECES; i++) {
             const u32* from = limb + 4 * i;
             ((uint4*)to)[i * step] = uint4{from[0], from[1], from[2], from[3]};
         }
@@ -124,6 +125,23 @@ template <class M, bool INLINE = true> struct Fp {
         return finish(sum);
     }
 
+    // 32 bits of an integer, from bit `shift` on.
+    FN u32 bits_from(u32 shift) const {
+        u32 low = 0, high = 0;
+#pragma unroll
+        for (int i = 0; i < N; i++) {
+            if (i == shift / 32) low = limb[i], high = i + 1 < N ? limb[i + 1] : 0;
+        }
+        return funnel_right(low, high, shift % 32);
+    }
+
+    FN static Fp from_u32(u32 value) { return from_integer({{value}}); }
+
+    // What the small fields speed up, for the kernels that all fields share.
+    FN Fp as_twiddle() const { return *this; }
+    FN Fp times_twiddle(const Fp& twiddle) const { return twiddle * *this; }
+    struct Dot;
+
   private:
     FN static Fp finish(const MontgomerySum<M>& sum) {
         Fp a;
@@ -170,6 +188,13 @@ template <class M, bool INLINE = true> struct Fp {
         Divsteps<M>::invert(a.limb);
         return a;
     }
+};
+
+template <class M, bool INLINE> struct Fp<M, INLINE>::Dot {
+    Fp sum = {};
+
+    FN void add(const Fp& a, const Fp& b) { sum = sum + outlined_dot<1>({{a}, {b}}); }
+    FN Fp value() const { return sum; }
 };
 
 typedef Fp<ScalarModulus> Fr;

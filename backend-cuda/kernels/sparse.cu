@@ -1,7 +1,7 @@
 // A sparse matrix times a vector. A thread takes a short row, and its whole warp a longer one.
 // Beforehand, each tile of SPARSE_TILE entries that lies within one row is summed by a warp of its
 // own, so that even one huge row is spread over the device.
-#include "field.cuh"
+#include "warp_sum.cuh"
 
 constexpr u32 SHORT_ROW = 16;
 
@@ -22,11 +22,6 @@ struct SparseArgs {
         return sum;
     }
 };
-
-FN Fr warp_sum(Fr sum) {
-    for (u32 gap = 16; gap; gap /= 2) sum = sum + shuffle(sum, lane() ^ gap);
-    return sum;
-}
 
 KERNEL(sum_tiles, SparseArgs, 256, 1) {
     u64 tile = grid_thread() / 32, begin = tile * SPARSE_TILE, end = begin + SPARSE_TILE;

@@ -1,5 +1,6 @@
-// Operations on single cells. Thread `t` owns the cells that are `t` modulo the number of threads.
-#include "field.cuh"
+// Operations on single cells of `Fr`. Thread `t` owns the cells that are `t` modulo the number of
+// threads.
+#include "power.cuh"
 
 struct ConvertArgs {
     Fr* data;
@@ -18,45 +19,57 @@ KERNEL(to_integers, ConvertArgs, 256, 1) {
     }
 }
 
+struct PlaceArgs {
+    // Row after row.
+    const Fr* input;
+    Matrix<Fr> output;
+    u64 columns;
+    u32 integers;
+};
+
+// A warp writes 32 rows of one column. The warps of a block take adjacent columns, so together
+// they use all that they read.
+KERNEL(place_rows, PlaceArgs, 256, 1) {
+    u64 warp = grid_thread() / 32, column = warp % args.columns, row = warp / args.columns * 32 + lane();
+    if (row >= args.output.rows) return;
+    Fr value = Fr::load(args.input + row * args.columns + column);
+    (args.integers ? Fr::from_integer(value) : value).store(args.output.at(row, column));
+}
+
 struct PowersArgs {
     Fr* output;
     u64 len;
-    // `leap` is the ratio to the power of the number of threads.
-    Fr first, ratio, leap;
+    Sequence sequence;
 };
 
 KERNEL(powers, PowersArgs, 256, 1) {
     if (grid_thread() >= args.len) return;
-    Fr power = args.first, square = args.ratio;
-    for (u64 exponent = grid_thread(); exponent; exponent >>= 1, square = square * square) {
-        if (exponent & 1) power = power * square;
-    }
-    for (u64 at = grid_thread(); at < args.len; at += grid_threads(), power = power * args.leap) {
-        power.store(args.output + at);
+    Fr term = args.sequence.start();
+    for (u64 at = grid_thread(); at < args.len; at += grid_threads(), term = term * args.sequence.leap) {
+        term.store(args.output + at);
     }
 }
 
-struct InverseArgs {
+struct SearchArgs {
     Matrix<const Fr> input;
-    Matrix<Fr> output;
     u64 len;
+    // The first row that is not zero, and one past the last.
+    u64* bounds;
 };
 
-// Montgomery's trick: a thread inverts the product of its non-zero cells, at most INVERSE_BATCH.
-KERNEL(invert, InverseArgs, 128, 4) {
-    Fr before[INVERSE_BATCH], product = Fr::one();
-    u32 count = 0;
+// One block.
+KERNEL(start_search, SearchArgs, 32, 1) {
+    if (threadIdx.x == 0) args.bounds[0] = args.input.rows, args.bounds[1] = 0;
+}
+
+KERNEL(find_nonzero, SearchArgs, 256, 1) {
+    u64 first = ~0ull, end = 0;
     for (u64 at = grid_thread(); at < args.len; at += grid_threads()) {
-        Fr value = Fr::load(args.input.cell(at));
-        before[count++] = product;
-        if (!value.is_zero()) product = product * value;
+        u64 column = args.input.column_of(at), row = at - column * args.input.rows;
+        if (!Fr::load(args.input.at(row, column)).is_zero()) first = least(first, row), end = most(end, row + 1);
     }
-    if (!count) return;
-    Fr inverse = product.inverse();
-    while (count--) {
-        u64 at = grid_thread() + count * grid_threads();
-        Fr value = Fr::load(args.input.cell(at)), result = value;
-        if (!value.is_zero()) result = inverse * before[count], inverse = inverse * value;
-        result.store(args.output.cell(at));
+    for (u32 gap = 16; gap; gap /= 2) {
+        first = least(first, shuffle(first, lane() ^ gap)), end = most(end, shuffle(end, lane() ^ gap));
     }
+    if (end && lane() == 0) atomic_min(args.bounds, first), atomic_max(args.bounds + 1, end);
 }

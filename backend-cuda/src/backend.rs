@@ -3,15 +3,13 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use lockstep_backend_api::raw::BackendQueue;
-use lockstep_backend_api::{
-    ComputeBackend, DeviceInfo, Element, Error, Meter, Operation, Result, Work,
-};
+use lockstep_backend_api::{ComputeBackend, DeviceInfo, Error, Meter, Operation, Result, Work};
 
 use crate::driver::{Driver, Limits};
 use crate::kernels::Module;
 use crate::queue::{Kit, Queue};
 use crate::twiddles::TwiddleCache;
-use crate::{fixed_base, lock, msm, ntt, rows, sparse};
+use crate::{dispatch, lock};
 
 /// Memory that is left out of the budget, for kernels' code and stacks and the pool's rounding.
 const DRIVER_RESERVE: u64 = 384 << 20;
@@ -65,21 +63,6 @@ impl CudaBackend {
             forced_width: None,
         })))
     }
-
-    fn modules(&self, work: &Work) -> Result<Vec<Module>> {
-        use Operation::*;
-        Ok(match (work.operation, work.element) {
-            (Clear | Copy, _) => vec![Module::Copy],
-            (Powers | Inverse | SparseMul | MapRows, Element::Field(f)) => vec![Module::Vector(f)],
-            (Ntt | Lde, Element::Field(field)) => vec![Module::Ntt(field)],
-            (FixedBase, Element::Point(group)) => vec![Module::Multiples(group)],
-            (Msm, Element::Point(group)) => {
-                let sort = Module::Sort(group.curve().scalar_field());
-                vec![Module::Msm(group), Module::Multiples(group), sort]
-            }
-            (operation, element) => return Err(self.0.unsupported(operation, element)),
-        })
-    }
 }
 
 impl ComputeBackend for CudaBackend {
@@ -99,7 +82,7 @@ impl ComputeBackend for CudaBackend {
         let context = &*self.0;
         let mut modules = Vec::new();
         for item in work {
-            modules.extend(self.modules(item)?);
+            modules.extend(dispatch::modules(context, item)?);
         }
         let modules: Vec<_> = Module::all().into_iter().filter(|m| modules.contains(m)).collect();
         context.driver.load(&modules)?;
@@ -107,15 +90,8 @@ impl ComputeBackend for CudaBackend {
         let is_msm = |item: &&Work| item.operation == Operation::Msm;
         let tasks =
             work.iter().filter(is_msm).fold(0, |sum, item| item.columns.saturating_add(sum));
-        let workspace = |item: &Work| match (item.operation, item.element) {
-            (Operation::Ntt | Operation::Lde, _) => Ok(ntt::workspace(item)),
-            (Operation::SparseMul, _) => Ok(sparse::workspace(item)),
-            (Operation::MapRows, _) => Ok(rows::workspace(context)),
-            (Operation::FixedBase, Element::Point(g)) => Ok(fixed_base::workspace(g, item.rows)),
-            (Operation::Msm, Element::Point(g)) => msm::workspace(context, g, item.rows, tasks),
-            _ => Ok(0),
-        };
-        work.iter().try_fold(0, |most, item| Ok(workspace(item)?.max(most)))
+        work.iter()
+            .try_fold(0, |most, item| Ok(dispatch::workspace(context, item, tasks)?.max(most)))
     }
 
     fn trim(&self) -> Result<()> {

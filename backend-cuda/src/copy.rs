@@ -1,11 +1,13 @@
-//! Clearing and copying. See `copy.cu`.
+//! Clearing, copying and gathering. See `copy.cu`.
 
-use lockstep_backend_api::Result;
+use lockstep_backend_api::raw::Gather;
+use lockstep_backend_api::{Order, Result};
 
 use crate::kernels::Module;
 use crate::launch::args;
 use crate::memory::Matrix;
-use crate::queue::Queue;
+use crate::queue::{Queue, Scratch};
+use crate::transfer;
 
 /// A view, and the cell at which a copy starts in it.
 type Cursor = (Matrix, usize);
@@ -39,4 +41,44 @@ pub(crate) fn cells(queue: &Queue, from: Cursor, to: Cursor, len: usize) -> Resu
     let bytes = len * to.0.cell_bytes;
     // SAFETY: both views have that many cells left, and are disjoint.
     unsafe { queue.context.driver.copy(queue.stream().id, start(from), start(to), bytes) }
+}
+
+/// The address of each element of the matrices' first leaf. With one row to a leaf, those are the
+/// addresses of their columns.
+pub(crate) fn list_columns<'q>(
+    queue: &'q Queue,
+    matrices: &[Matrix],
+    rows_per_leaf: usize,
+    order: Order,
+) -> Result<Scratch<'q>> {
+    let width: usize = matrices.iter().map(|matrix| matrix.columns).sum();
+    let list = queue.scratch(8 * width * rows_per_leaf, "a list of columns")?;
+    let (kernel, mut to) = (queue.kernel(Module::Copy, "list_columns")?, list.address);
+    for &Matrix { address, cell_bytes, rows, columns, stride } in matrices {
+        let shape = [stride * cell_bytes, cell_bytes, columns, rows, rows_per_leaf];
+        let args = args![address, shape, to, order == Order::BitReversed];
+        kernel.over(columns * rows_per_leaf).run(queue.stream(), args)?;
+        to += (8 * columns * rows_per_leaf) as u64;
+    }
+    Ok(list)
+}
+
+pub(crate) fn gather(queue: &Queue, op: &Gather<'_>) -> Result<()> {
+    let (mut picks, mut rows, mut len) = (Vec::new(), Vec::<u32>::new(), 0);
+    for pick in &op.picks {
+        let input = Matrix::of(&pick.input)?;
+        let (cell, row) = (input.cell_bytes / 4, input.cell_bytes / 4 * input.columns);
+        picks.push(
+            [input.address as usize, input.stride * cell, cell, row, len, rows.len()]
+                .map(|n| n as u64),
+        );
+        rows.extend(pick.rows);
+        len += pick.rows.len() * row;
+    }
+    let bytes = [bytemuck::cast_slice::<_, u8>(&picks), bytemuck::cast_slice(&rows)].concat();
+    let table = queue.scratch(bytes.len(), "the rows to gather")?;
+    transfer::upload_words(queue, table.address, &bytes)?;
+    let rows = table.address + size_of_val(&picks[..]) as u64;
+    let args = args![table.address, rows, Matrix::of(&op.output)?.address, picks.len(), len];
+    queue.kernel(Module::Copy, "gather")?.striding(len).run(queue.stream(), args)
 }

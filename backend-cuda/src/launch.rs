@@ -1,13 +1,13 @@
 //! Launching kernels.
 
-use lockstep_backend_api::{Error, Result, Scalar};
+use lockstep_backend_api::{Error, ExtScalar, Result, Scalar};
 
 use crate::driver::Kernel;
 use crate::memory::Matrix;
 use crate::stream::Stream;
 
 /// The bytes of a kernel's one parameter: a C struct, built member by member.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Args {
     bytes: Vec<u8>,
     alignment: usize,
@@ -52,7 +52,33 @@ impl Arg for usize {
 
 impl Arg for Scalar {
     fn append_to(&self, args: &mut Args) {
-        args.push(self.stored(), 4);
+        args.push(self.stored(), if self.stored().len() == 8 { 8 } else { 4 });
+    }
+}
+
+impl Arg for ExtScalar {
+    fn append_to(&self, args: &mut Args) {
+        self.coefficients().for_each(|coefficient| coefficient.append_to(args));
+    }
+}
+
+/// A geometric sequence that a grid strides over, as in `power.cuh`.
+#[derive(Clone, Copy)]
+pub(crate) struct Sequence {
+    first: Scalar,
+    ratio: Scalar,
+    pub leap: Scalar,
+}
+
+impl Sequence {
+    pub fn new(first: Scalar, ratio: Scalar, launch: Launch) -> Self {
+        Sequence { first, ratio, leap: ratio.pow(launch.threads() as u64) }
+    }
+}
+
+impl Arg for Sequence {
+    fn append_to(&self, args: &mut Args) {
+        [self.first, self.ratio, self.leap].append_to(args);
     }
 }
 

@@ -21,18 +21,25 @@
 
 mod backend;
 mod copy;
+mod dispatch;
 mod driver;
 mod fixed_base;
+mod fold;
+mod grind;
 #[cfg(test)]
 mod harness;
+mod hash;
 mod kernels;
 mod launch;
 mod memory;
+mod merkle;
 mod msm;
 mod ntt;
+mod opening;
 mod provider;
 mod queue;
 mod rows;
+mod scan;
 mod sparse;
 mod staging;
 mod stream;

@@ -7,6 +7,7 @@ use lockstep_backend_api::{Error, Meter, Result};
 
 use crate::backend::Context;
 use crate::driver::Address;
+use crate::lock;
 use crate::stream::Stream;
 
 /// Memory from the pool. It is wiped and freed in the order of its stream.
@@ -15,7 +16,7 @@ pub(crate) struct Allocation {
     pub address: Address,
     bytes: usize,
     pub stream: Arc<Stream>,
-    _booked: Reservation,
+    booked: Option<Reservation>,
 }
 
 impl Allocation {
@@ -24,9 +25,8 @@ impl Allocation {
         if meter.available() < bytes as u64 {
             twiddles.clear();
         }
-        let booked = meter.reserve(bytes as u64, label)?;
-        let mut allocation =
-            Allocation { address: 0, bytes, stream: stream.clone(), _booked: booked };
+        let booked = Some(meter.reserve(bytes as u64, label)?);
+        let mut allocation = Allocation { address: 0, bytes, stream: stream.clone(), booked };
         if bytes == 0 {
             return Ok(allocation);
         }
@@ -45,25 +45,31 @@ impl Allocation {
         };
         allocation.address = address;
         if meter.poisons() {
-            allocation.fill(Meter::POISON)?;
+            allocation.fill(stream, Meter::POISON)?;
         }
         Ok(allocation)
     }
 
-    pub fn fill(&self, byte: u8) -> Result<()> {
-        // SAFETY: the memory is ours until it is freed, later on the same stream.
-        unsafe { self.stream.driver.fill(self.stream.id, self.address, byte, self.bytes) }
+    /// `stream` is the allocation's own, or is joined to it before the memory is freed.
+    pub fn fill(&self, stream: &Stream, byte: u8) -> Result<()> {
+        // SAFETY: the memory is ours until it is freed, which is ordered after this.
+        unsafe { stream.driver.fill(stream.id, self.address, byte, self.bytes) }
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if self.address != 0 {
-            // These fail only when the device is lost, and its memory with it.
-            let _ = self.fill(0);
-            // SAFETY: all work on the memory comes earlier on this stream, or is done.
-            let _ = unsafe { self.stream.driver.free(self.stream.id, self.address) };
+        if self.address == 0 {
+            return;
         }
+        if let Some(held) = &mut *lock(&self.stream.held) {
+            let (stream, booked) = (self.stream.clone(), self.booked.take());
+            return held.push(Allocation { stream, booked, ..*self });
+        }
+        // These fail only when the device is lost, and its memory with it.
+        let _ = self.fill(&self.stream, 0);
+        // SAFETY: all work on the memory comes earlier on this stream, or is done.
+        let _ = unsafe { self.stream.driver.free(self.stream.id, self.address) };
     }
 }
 
@@ -88,6 +94,23 @@ impl Matrix {
             columns: layout.columns,
             stride: if layout.columns > 1 { layout.stride } else { layout.rows },
         })
+    }
+
+    /// For no view, a matrix with no data.
+    pub fn of_optional(view: &Option<View<'_>>) -> Result<Self> {
+        view.as_ref().map_or(Ok(Matrix::default()), Matrix::of)
+    }
+
+    pub fn all_of(views: &[View<'_>]) -> Result<Vec<Self>> {
+        views.iter().map(Matrix::of).collect()
+    }
+
+    pub fn rows(self, first: usize, rows: usize) -> Self {
+        Matrix { address: self.address + (first * self.cell_bytes) as u64, rows, ..self }
+    }
+
+    pub fn columns(self, first: usize, columns: usize) -> Self {
+        Matrix { columns, ..self.rows(first * self.stride, self.rows) }
     }
 
     /// A matrix with no gaps.

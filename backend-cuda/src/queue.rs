@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use lockstep_backend_api::raw::{BackendQueue, Handle, Op, Resident, View};
-use lockstep_backend_api::{Element, Encoding, Error, Result, Source};
+use lockstep_backend_api::{Element, Encoding, Error, Field, Result, Source};
 
 use crate::backend::Context;
 use crate::driver::Kernel;
@@ -14,15 +14,18 @@ use crate::kernels::Module;
 use crate::memory::{Allocation, Matrix};
 use crate::staging::Staging;
 use crate::stream::Stream;
-use crate::{copy, fixed_base, lock, msm, ntt, rows, sparse, transfer, vector};
+use crate::{dispatch, lock, msm, rows, transfer};
 
 /// The streams that a queue has beside its main one.
 pub(crate) const SIDE_STREAMS: usize = 4;
 
+/// The streams over which strands are spread.
+const STRAND_STREAMS: usize = 8;
+
 /// The parts of a queue that are slow to make, and pass from one queue to the next.
 pub(crate) struct Kit {
     main: Arc<Stream>,
-    sides: [OnceCell<Arc<Stream>>; SIDE_STREAMS + 1],
+    sides: [OnceCell<Arc<Stream>>; SIDE_STREAMS + 1 + STRAND_STREAMS],
     staging: Staging,
 }
 
@@ -38,6 +41,8 @@ pub(crate) struct Queue {
     pub context: Arc<Context>,
     kit: ManuallyDrop<Kit>,
     load: Cell<Load>,
+    /// The side stream of the current strand, and a bit for each that strands have used.
+    strand: Cell<(Option<usize>, u32)>,
     /// Workspace that is yet to be wiped and freed.
     retired: RefCell<Vec<Allocation>>,
     /// Cached tables that enqueued work reads.
@@ -77,13 +82,19 @@ impl Queue {
                 staging: Staging::default(),
             },
         };
-        let (retired, borrowed) = Default::default();
+        let (strand, retired, borrowed) = Default::default();
         let (kit, load) = (ManuallyDrop::new(kit), Cell::new(Load::Idle));
-        Ok(Queue { context, kit, load, retired, borrowed })
+        Ok(Queue { context, kit, load, strand, retired, borrowed })
     }
 
+    /// The stream of the current strand, or else the main one.
     pub fn stream(&self) -> &Arc<Stream> {
-        &self.kit.main
+        self.strand.get().0.and_then(|side| self.kit.sides[side].get()).unwrap_or(&self.kit.main)
+    }
+
+    /// Orders the current strand after the main stream, on which all memory is allocated.
+    fn catch_up(&self) -> Result<()> {
+        self.strand.get().0.map_or(Ok(()), |_| self.stream().follow(&self.kit.main))
     }
 
     /// A stream for short kernels that run beside the main one's. Whoever uses it makes the main
@@ -122,11 +133,25 @@ impl Queue {
     pub fn allocate(&self, bytes: usize, label: &str) -> Result<Allocation> {
         self.retired.borrow_mut().clear();
         self.take_on(Load::Transfers);
-        Allocation::new(&self.context, self.stream(), bytes, label)
+        let allocation = Allocation::new(&self.context, &self.kit.main, bytes, label)?;
+        self.catch_up().map(|()| allocation)
     }
 
     pub fn scratch(&self, bytes: usize, label: &str) -> Result<Scratch<'_>> {
         Ok(Scratch { queue: self, allocation: ManuallyDrop::new(self.allocate(bytes, label)?) })
+    }
+
+    /// Workspace for a matrix with no gaps.
+    pub fn scratch_matrix(
+        &self,
+        field: Field,
+        rows: usize,
+        columns: usize,
+        label: &str,
+    ) -> Result<(Scratch<'_>, Matrix)> {
+        let scratch = self.scratch(rows * columns * field.bytes(), label)?;
+        let matrix = Matrix::dense(scratch.address, field.bytes(), rows, columns);
+        Ok((scratch, matrix))
     }
 
     /// Keeps a table alive until the next wait.
@@ -160,6 +185,20 @@ impl BackendQueue for Queue {
         transfer::upload(self, Matrix::of(&to)?, source, transfer::integers(&to, encoding)?)
     }
 
+    unsafe fn upload_rows(
+        &self,
+        to: View<'_>,
+        source: &dyn Source,
+        encoding: Encoding,
+    ) -> Result<()> {
+        let Element::Field(field) = to.element else {
+            return Err(Error::InvalidArgument("only field elements are uploaded by rows".into()));
+        };
+        self.take_on(Load::Transfers);
+        let integers = transfer::integers(&to, encoding)?.is_some();
+        transfer::upload_rows(self, field, Matrix::of(&to)?, source, integers)
+    }
+
     unsafe fn download(&self, from: View<'_>, into: &mut [u8], encoding: Encoding) -> Result<()> {
         transfer::download(self, Matrix::of(&from)?, into, transfer::integers(&from, encoding)?)
     }
@@ -170,7 +209,7 @@ impl BackendQueue for Queue {
             Resident::Bases { points, group, len, table_bytes, .. } => {
                 Ok(Box::new(msm::Bases::new(self, points, group, len, table_bytes)?))
             }
-            Resident::Program(program) => Ok(Box::new(rows::Code::new(self, program)?)),
+            Resident::Program(program) => Ok(Box::new(rows::Resident::new(self, program)?)),
             _ => Err(Error::Unsupported {
                 backend: self.context.info.id.clone(),
                 what: "this kind of resident object".into(),
@@ -180,25 +219,24 @@ impl BackendQueue for Queue {
 
     unsafe fn submit(&self, op: &Op<'_>) -> Result<()> {
         self.take_on(Load::Kernels);
-        let element = op.outputs().first().map(|output| output.element);
-        match (op, element) {
-            (Op::Clear(output), _) => copy::clear(self, Matrix::of(output)?),
-            (Op::Copy { input, output }, _) => {
-                let (input, output) = (Matrix::of(input)?, Matrix::of(output)?);
-                copy::cells(self, (input, 0), (output, 0), input.len())
-            }
-            (Op::Powers(powers), _) => vector::powers(self, powers),
-            (Op::Inverse { input, output }, Some(Element::Field(field))) => {
-                vector::inverse(self, field, Matrix::of(input)?, Matrix::of(output)?)
-            }
-            (Op::Ntt(transform), _) => ntt::transform(self, transform),
-            (Op::Lde(lde), _) => ntt::extend(self, lde),
-            (Op::Msm(tasks), _) => msm::run(self, tasks),
-            (Op::FixedBase(op), Some(Element::Point(group))) => fixed_base::run(self, group, op),
-            (Op::SparseMul(op), Some(Element::Field(field))) => sparse::run(self, field, op),
-            (Op::MapRows(map), _) => rows::run(self, map),
-            _ => Err(self.context.unsupported(op.operation(), "these arguments")),
+        dispatch::submit(self, op)
+    }
+
+    unsafe fn strand(&self, strand: Option<usize>) -> Result<()> {
+        let (main, used) = (&self.kit.main, self.strand.get().1);
+        if let Some(strand) = strand {
+            let side = SIDE_STREAMS + 1 + strand % STRAND_STREAMS;
+            self.side_stream(side)?;
+            self.strand.set((Some(side), used | 1 << side));
+            lock(&main.held).get_or_insert_default();
+            return self.catch_up();
         }
+        self.strand.take();
+        let mut sides = (0..self.kit.sides.len()).filter(|side| used >> side & 1 == 1);
+        let joined = sides.try_for_each(|side| main.follow(self.side_stream(side)?));
+        let held = lock(&main.held).take();
+        drop(held);
+        joined
     }
 
     fn finish(&self) -> Result<()> {

@@ -81,7 +81,8 @@ impl Staging {
         let count = chunks.len();
         let copiers = if count > 1 { context.copiers() } else { None };
         let threads = copiers.map_or(1, |pool| pool.current_num_threads().min(count));
-        while lock(&self.slots).len() < count.min(2 * threads) {
+        // Spare slots let small uploads queue up behind kernels without a wait.
+        while lock(&self.slots).len() < count.min(2 * threads).max(4) {
             let slot = Slot::new(context)?;
             lock(&self.slots).push_front(slot);
         }

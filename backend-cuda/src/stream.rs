@@ -1,10 +1,11 @@
 //! Streams and events that clean up after themselves.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use lockstep_backend_api::Result;
 
 use crate::driver::{Driver, EventId, StreamId};
+use crate::memory::Allocation;
 
 /// A mark in a stream's work. One that was never set counts as reached.
 pub(crate) struct Event {
@@ -41,12 +42,15 @@ pub(crate) struct Stream {
     pub id: StreamId,
     /// For the one queue that has the stream now.
     pub mark: Event,
+    /// While strands run, the memory that was dropped but that they may still use.
+    pub held: Mutex<Option<Vec<Allocation>>>,
 }
 
 impl Stream {
     pub fn new(driver: &Arc<dyn Driver>, urgent: bool) -> Result<Arc<Self>> {
         let mark = Event::new(driver)?;
-        Ok(Arc::new(Stream { id: driver.create_stream(urgent)?, driver: driver.clone(), mark }))
+        let (id, held) = (driver.create_stream(urgent)?, Mutex::default());
+        Ok(Arc::new(Stream { id, driver: driver.clone(), mark, held }))
     }
 
     /// Orders this stream's later work after all that `other` has now.

@@ -4,6 +4,7 @@
 use lockstep_backend_api::raw::View;
 use lockstep_backend_api::{Element, Encoding, Error, Field, Result, Source};
 
+use crate::driver::Address;
 use crate::memory::{Allocation, Matrix};
 use crate::queue::Queue;
 use crate::stream::Event;
@@ -24,10 +25,35 @@ pub(crate) fn integers(view: &View<'_>, encoding: Encoding) -> Result<Option<Fie
     }
 }
 
-/// The first cell and the number of cells of each piece of `view`.
-fn pieces(queue: &Queue, view: Matrix) -> impl Iterator<Item = (usize, usize)> {
-    let step = PIECE_SLOTS * queue.context.limits.slot_bytes / view.cell_bytes;
-    (0..view.len()).step_by(step).map(move |first| (first, step.min(view.len() - first)))
+/// The first unit and the number of units of each piece, for `len` units of `unit_bytes`.
+fn pieces(queue: &Queue, len: usize, unit_bytes: usize) -> impl Iterator<Item = (usize, usize)> {
+    let step = (PIECE_SLOTS * queue.context.limits.slot_bytes / unit_bytes).max(1);
+    (0..len).step_by(step).map(move |first| (first, step.min(len - first)))
+}
+
+/// Sends `source` in pieces of whole units, and enqueues `place(address, first, len)` for each.
+/// The pieces cross the bus while earlier kernels run, at most three ahead of them.
+fn send_pieces(
+    queue: &Queue,
+    source: &dyn Source,
+    unit_bytes: usize,
+    place: impl Fn(Address, usize, usize) -> Result<()>,
+) -> Result<()> {
+    let (context, main, side) = (&*queue.context, queue.stream(), queue.upload_stream()?);
+    let event = || Event::new(&context.driver);
+    let placed = [event()?, event()?, event()?];
+    let pieces = pieces(queue, source.size() as usize / unit_bytes, unit_bytes);
+    for ((first, len), placed) in pieces.zip(placed.iter().cycle()) {
+        placed.wait()?;
+        let (offset, bytes) = (first * unit_bytes, len * unit_bytes);
+        let mut piece = Allocation::new(context, side, bytes, "an upload")?;
+        queue.staging().send(context, side, (source, offset), piece.address, bytes)?;
+        main.follow(side)?;
+        piece.stream = main.clone();
+        place(piece.address, first, len)?;
+        placed.set(main)?;
+    }
+    Ok(())
 }
 
 pub(crate) fn upload(
@@ -36,29 +62,40 @@ pub(crate) fn upload(
     source: &dyn Source,
     integers: Option<Field>,
 ) -> Result<()> {
-    let (context, staging, main) = (&*queue.context, queue.staging(), queue.stream());
     let convert = |cells| integers.map_or(Ok(()), |f| vector::from_integers(queue, f, cells));
-    if to.is_dense() && !queue.is_computing() {
-        staging.send(context, main, (source, 0), to.address, to.bytes())?;
+    let small = to.bytes() <= queue.context.limits.slot_bytes;
+    if to.is_dense() && (small || !queue.is_computing()) {
+        queue.staging().send(
+            &queue.context,
+            queue.stream(),
+            (source, 0),
+            to.address,
+            to.bytes(),
+        )?;
         return convert(to);
     }
-
-    // The pieces cross the bus while earlier kernels run, at most two ahead of them.
-    let side = queue.upload_stream()?;
-    let placed = [Event::new(&context.driver)?, Event::new(&context.driver)?];
-    for ((first, len), placed) in pieces(queue, to).zip(placed.iter().cycle()) {
-        placed.wait()?;
-        let (offset, bytes) = (first * to.cell_bytes, len * to.cell_bytes);
-        let mut piece = Allocation::new(context, side, bytes, "an upload")?;
-        staging.send(context, side, (source, offset), piece.address, bytes)?;
-        main.follow(side)?;
-        piece.stream = main.clone();
-        let cells = Matrix::dense(piece.address, to.cell_bytes, len, 1);
+    send_pieces(queue, source, to.cell_bytes, |address, first, len| {
+        let cells = Matrix::dense(address, to.cell_bytes, len, 1);
         convert(cells)?;
-        copy::cells(queue, (cells, 0), (to, first), len)?;
-        placed.set(main)?;
-    }
-    Ok(())
+        copy::cells(queue, (cells, 0), (to, first), len)
+    })
+}
+
+/// Uploads the backend's own tables.
+pub(crate) fn upload_words(queue: &Queue, to: Address, bytes: &[u8]) -> Result<()> {
+    queue.staging().send(&queue.context, queue.stream(), (&bytes, 0), to, bytes.len())
+}
+
+pub(crate) fn upload_rows(
+    queue: &Queue,
+    field: Field,
+    to: Matrix,
+    source: &dyn Source,
+    integers: bool,
+) -> Result<()> {
+    send_pieces(queue, source, to.columns * to.cell_bytes, |address, first, len| {
+        vector::place_rows(queue, field, address, to.rows(first, len), integers)
+    })
 }
 
 pub(crate) fn download(
@@ -73,7 +110,7 @@ pub(crate) fn download(
     if from.is_dense() && integers.is_none() {
         return receive(from.address, into);
     }
-    for (first, len) in pieces(queue, from) {
+    for (first, len) in pieces(queue, from.len(), from.cell_bytes) {
         let piece = queue.allocate(len * from.cell_bytes, "a download")?;
         let cells = Matrix::dense(piece.address, from.cell_bytes, len, 1);
         copy::cells(queue, (from, first), (cells, 0), len)?;

@@ -1,10 +1,11 @@
-//! Operations on single cells. See `vector.cu`.
+//! Operations on single cells. See `vector.cu` and `inverse.cu`.
 
 use lockstep_backend_api::raw::Powers;
-use lockstep_backend_api::{Field, Result};
+use lockstep_backend_api::{Extension, Field, Result};
 
+use crate::driver::{Address, Kernel};
 use crate::kernels::Module;
-use crate::launch::args;
+use crate::launch::{Launch, Sequence, args};
 use crate::memory::Matrix;
 use crate::queue::Queue;
 
@@ -31,12 +32,59 @@ pub(crate) fn powers(queue: &Queue, op: &Powers<'_>) -> Result<()> {
     // A thread's first power costs some thirty products, so it should get several.
     let kernel = queue.kernel(Module::Vector(op.first.field()), "powers")?;
     let launch = kernel.striding(output.rows.div_ceil(16));
-    let leap = op.ratio.pow(launch.threads() as u64);
-    launch.run(queue.stream(), args![output.address, output.rows, op.first, op.ratio, leap])
+    let sequence = Sequence::new(op.first, op.ratio, launch);
+    launch.run(queue.stream(), args![output.address, output.rows, sequence])
+}
+
+/// Transposes the rows at `from` into `to`, and takes plain `integers` to the stored form.
+pub(crate) fn place_rows(
+    queue: &Queue,
+    field: Field,
+    from: Address,
+    to: Matrix,
+    integers: bool,
+) -> Result<()> {
+    let kernel = queue.kernel(Module::Vector(field), "place_rows")?;
+    let launch = kernel.over(to.rows.next_multiple_of(32) * to.columns);
+    launch.run(queue.stream(), args![from, to, to.columns, integers])
+}
+
+pub(crate) fn find_nonzero(
+    queue: &Queue,
+    field: Field,
+    input: Matrix,
+    output: Matrix,
+) -> Result<()> {
+    let args = args![input, input.len(), output.address];
+    queue
+        .kernel(Module::Vector(field), "start_search")?
+        .blocks(1)
+        .run(queue.stream(), args.clone())?;
+    queue
+        .kernel(Module::Vector(field), "find_nonzero")?
+        .striding(input.len())
+        .run(queue.stream(), args)
+}
+
+/// A grid for inverting `len` values, with batches as long as a busy device allows.
+pub(crate) fn batches(kernel: Kernel, len: usize) -> Launch {
+    kernel.over(len.div_ceil(INVERSE_BATCH).max(len.min(kernel.resident_threads() / 2)))
 }
 
 pub(crate) fn inverse(queue: &Queue, field: Field, input: Matrix, output: Matrix) -> Result<()> {
-    let (kernel, len) = (queue.kernel(Module::Vector(field), "invert")?, input.len());
-    let threads = len.div_ceil(INVERSE_BATCH).max(len.min(kernel.resident_threads() / 2));
-    kernel.over(threads).run(queue.stream(), args![input.flattened(), output.flattened(), len])
+    let dense = input.is_dense() && output.is_dense();
+    let views = [input, output].map(|view| if dense { view.flattened() } else { view });
+    let launch = batches(queue.kernel(Module::Vector(field), "invert")?, input.len());
+    launch.run(queue.stream(), args![views, input.len()])
+}
+
+pub(crate) fn inverse_extension(
+    queue: &Queue,
+    extension: Extension,
+    input: Matrix,
+    output: Matrix,
+) -> Result<()> {
+    let len = input.len() / extension.degree();
+    let launch = batches(queue.kernel(Module::Extension(extension), "invert")?, len);
+    launch.run(queue.stream(), args![input, output, len])
 }

@@ -16,6 +16,7 @@ struct alignas(16) uint4 {
 };
 
 #define FN inline
+#define CONSTANT static
 #define OUTLINED __attribute__((noinline))
 #define KERNEL(name, Args, threads, blocks)                                \
     extern "C" const u32 name##_shape[] = {sizeof(Args), threads};         \
@@ -47,6 +48,11 @@ inline void mad_cc(u32* sum, u32 a, u32 b) { carry_flag = 0, madc_cc(sum, a, b);
 inline u32 funnel_right(u32 low, u32 high, u32 shift) { return ((u64)high << 32 | low) >> shift; }
 inline u32 leading_zeros(u32 word) { return word ? __builtin_clz(word) : 32; }
 inline u32 atomic_add(u32* counter, u32 amount) { return (*counter += amount) - amount; }
+inline void atomic_min(u64* least, u64 value) { *least = value < *least ? value : *least; }
+inline void atomic_max(u64* most, u64 value) { *most = value > *most ? value : *most; }
+inline u32 reverse_bytes(u32 word) { return __builtin_bswap32(word); }
+inline u32 multiply_high(u32 a, u32 b) { return (u64)a * b >> 32; }
+inline u32 xor3(u32 a, u32 b, u32 c) { return a ^ b ^ c; }
 inline void prefetch(const void*) {}
 inline u32 reverse_word(u32 word) {
     u32 reversed = 0;

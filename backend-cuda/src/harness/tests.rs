@@ -62,14 +62,18 @@ fn msms_conform_on_bls12_381_g2() {
 fn all_other_cases_conform() {
     let msms = tiny(&MSM_PARTS).names();
     let others = tiny(&[]).names().into_iter().filter(|name| !msms.contains(name));
-    conform(others.fold(tiny(&[]), |suite, name| suite.filter(format!("^{name}$"))), Setup::default());
+    conform(
+        others.fold(tiny(&[]), |suite, name| suite.filter(format!("^{name}$"))),
+        Setup::default(),
+    );
 }
 
 /// Left to itself, the backend takes narrow windows for so few points.
 fn conform_at_widths(widths: std::ops::RangeInclusive<u32>) {
     for width in widths {
         let cases = ["size/513$", "scalars/edges", "scalars/carries", "size/35/partial-tables"];
-        let suite = cases.iter().fold(tiny(&[]), |s, case| s.filter(format!("^msm/bn254-g1/{case}")));
+        let suite =
+            cases.iter().fold(tiny(&[]), |s, case| s.filter(format!("^msm/bn254-g1/{case}")));
         conform(suite, Setup { forced_width: Some(width), ..Setup::default() });
     }
 }

@@ -1,6 +1,7 @@
 //! From kernel sources to cubins.
 
 mod cache;
+mod descriptor;
 mod module;
 mod nvrtc;
 

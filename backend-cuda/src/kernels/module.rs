@@ -2,7 +2,10 @@
 
 use std::fmt::{self, Write};
 
-use lockstep_backend_api::{Field, Group, Modulus, Program};
+use lockstep_backend_api::{Curve, Extension, Field, Group, MAX_POINTS, Program};
+
+use super::descriptor::{self, define};
+use crate::{msm, ntt, opening, scan, sparse, vector};
 
 macro_rules! files {
     ($($name:literal),+ $(,)?) => {
@@ -12,22 +15,37 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = files![
     "accumulate.cu",
+    "base_value.cuh",
     "copy.cu",
     "curve.cuh",
     "device.cuh",
+    "digest.cuh",
     "digits.cuh",
     "divsteps.cuh",
+    "extension.cuh",
     "field.cuh",
+    "fold.cu",
+    "goldilocks.cuh",
     "grid.cuh",
+    "grind.cu",
+    "inverse.cu",
+    "keccak.cuh",
+    "merkle.cu",
     "montgomery.cuh",
+    "monty31.cuh",
     "multiples.cu",
     "ntt.cu",
+    "opening.cu",
+    "poseidon2.cuh",
+    "power.cuh",
     "quadratic.cuh",
     "reduce.cu",
     "rows.cu",
+    "scan.cu",
     "sort.cu",
     "sparse.cu",
     "vector.cu",
+    "warp_sum.cuh",
 ];
 
 /// One family of kernels for one field or group.
@@ -35,7 +53,12 @@ const FILES: &[(&str, &str)] = files![
 pub(crate) enum Module {
     Copy,
     Vector(Field),
+    Rows(Field),
     Ntt(Field),
+    Extension(Extension),
+    Keccak(Field),
+    /// With the width of the sponge.
+    Poseidon2(Field, usize),
     Sort(Field),
     Msm(Group),
     Multiples(Group),
@@ -47,8 +70,14 @@ impl Module {
         let groups = Group::ALL.iter().rev();
         let mut all: Vec<_> =
             groups.flat_map(|&g| [Module::Msm(g), Module::Multiples(g)]).collect();
+        all.extend(Curve::ALL.iter().map(|curve| Module::Sort(curve.scalar_field())));
         for &field in Field::ALL {
-            all.extend([Module::Vector(field), Module::Ntt(field), Module::Sort(field)]);
+            all.extend([Module::Ntt(field), Module::Vector(field), Module::Rows(field)]);
+        }
+        all.extend(Extension::ALL.iter().copied().map(Module::Extension));
+        all.extend(Field::SMALL.iter().copied().map(Module::Keccak));
+        for &field in Field::SMALL.iter().filter(|field| field.bytes() == 4) {
+            all.extend([16, 24].map(|width| Module::Poseidon2(field, width)));
         }
         all.push(Module::Copy);
         all
@@ -59,40 +88,67 @@ impl Module {
         self.source_without(&[])
     }
 
+    /// The field that the module's kernels know as `Fr`.
+    fn field(self) -> Option<Field> {
+        use Module::*;
+        match self {
+            Copy => None,
+            Vector(f) | Rows(f) | Ntt(f) | Keccak(f) | Poseidon2(f, _) | Sort(f) => Some(f),
+            Extension(extension) => Some(extension.base()),
+            Msm(group) | Multiples(group) => Some(group.curve().scalar_field()),
+        }
+    }
+
+    /// The module's files, and the constants that they take beyond those of its field.
+    fn parts(self) -> (&'static [&'static str], String) {
+        let values =
+            define("INVERSE_BATCH", vector::INVERSE_BATCH) + &define("SCAN_RUN", scan::RUN);
+        let curve = |group: Group| {
+            descriptor::modulus("BaseModulus", &group.curve().base_modulus())
+                + &define("DEGREE", group.degree())
+        };
+        match self {
+            Module::Copy => (&["copy.cu"], String::new()),
+            Module::Vector(_) => (
+                &["base_value.cuh", "vector.cu", "inverse.cu", "scan.cu", "sparse.cu"],
+                values + &define("SPARSE_TILE", sparse::TILE),
+            ),
+            Module::Rows(_) => (
+                &["rows.cu"],
+                define("MAX_VIEWS", Program::MAX_VIEWS) + &define("MAX_SUMS", Program::MAX_SUMS),
+            ),
+            Module::Ntt(field) => {
+                let shape = ntt::Shape::of(field);
+                let padding = define("LOG_PADDING", shape.log_padding);
+                (&["ntt.cu"], define("RADIX_BITS", shape.radix_bits) + &padding)
+            }
+            Module::Extension(extension) => (
+                &["extension.cuh", "inverse.cu", "scan.cu", "fold.cu", "opening.cu"],
+                descriptor::extension(extension)
+                    + &values
+                    + &define("MAX_POINTS", MAX_POINTS)
+                    + &define("DEEP_INPUTS", opening::DEEP_INPUTS),
+            ),
+            Module::Keccak(_) => (&["keccak.cuh", "merkle.cu", "grind.cu"], String::new()),
+            Module::Poseidon2(field, width) => {
+                (&["poseidon2.cuh", "merkle.cu", "grind.cu"], descriptor::poseidon2(field, width))
+            }
+            Module::Sort(_) => {
+                (&["sort.cu"], define("ENTRIES_PER_THREAD", msm::ENTRIES_PER_THREAD))
+            }
+            Module::Msm(group) => (&["accumulate.cu", "reduce.cu"], curve(group)),
+            Module::Multiples(group) => (&["multiples.cu"], curve(group)),
+        }
+    }
+
     /// The text without the files that are `given` some other way.
     pub fn source_without(self, given: &[&'static str]) -> String {
-        let (files, constants): (&[_], &[_]) = match self {
-            Module::Copy => (&["copy.cu"], &[]),
-            Module::Vector(_) => (
-                &["vector.cu", "sparse.cu", "rows.cu"],
-                &[
-                    ("INVERSE_BATCH", crate::vector::INVERSE_BATCH),
-                    ("SPARSE_TILE", crate::sparse::TILE),
-                    ("MAX_VIEWS", Program::MAX_VIEWS),
-                ],
-            ),
-            Module::Ntt(_) => (&["ntt.cu"], &[]),
-            Module::Sort(_) => {
-                (&["sort.cu"], &[("ENTRIES_PER_THREAD", crate::msm::ENTRIES_PER_THREAD)])
-            }
-            Module::Msm(_) => (&["accumulate.cu", "reduce.cu"], &[]),
-            Module::Multiples(_) => (&["multiples.cu"], &[]),
-        };
-        let mut text = match self {
-            Module::Copy => String::new(),
-            Module::Vector(field) | Module::Ntt(field) | Module::Sort(field) => {
-                descriptor("ScalarModulus", &field.modulus())
-            }
-            Module::Msm(group) | Module::Multiples(group) => {
-                descriptor("ScalarModulus", &group.curve().scalar_field().modulus())
-                    + &descriptor("BaseModulus", &group.curve().base_modulus())
-                    + &format!("#define DEGREE {}\n", group.degree())
-            }
-        };
-        for (name, value) in constants {
-            let _ = writeln!(text, "#define {name} {value}");
-        }
+        let (files, mut text) = self.parts();
         let mut included = given.to_vec();
+        if let Some((file, constants)) = self.field().map(descriptor::field) {
+            text += &constants;
+            include(file, &mut included, &mut text);
+        }
         files.iter().for_each(|name| include(name, &mut included, &mut text));
         text
     }
@@ -118,35 +174,15 @@ fn include(name: &'static str, included: &mut Vec<&'static str>, text: &mut Stri
     }
 }
 
-/// A modulus as the struct that `field.cuh` takes.
-fn descriptor(name: &str, modulus: &Modulus) -> String {
-    let top = modulus.prime.last().copied().unwrap_or_default();
-    let mut text = format!(
-        "struct {name} {{\n\
-         static constexpr int LIMBS = {}, PRIMES_BELOW_R = {};\n\
-         static constexpr unsigned NEG_INVERSE = {}u;\n",
-        2 * modulus.prime.len(),
-        u64::MAX / (top + 1),
-        modulus.neg_inverse as u32,
-    );
-    for (name, limbs) in [("prime", &modulus.prime), ("r", &modulus.r), ("r_squared", &modulus.r2)]
-    {
-        let words: String =
-            limbs.iter().map(|limb| format!("{}u, {}u, ", *limb as u32, limb >> 32)).collect();
-        let _ = writeln!(
-            text,
-            "static constexpr unsigned {name}(int i) {{ \
-             constexpr unsigned words[] = {{{words}}}; return words[i]; }}"
-        );
-    }
-    text + "};\n"
-}
-
 impl fmt::Display for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Module::Copy => f.write_str("copy"),
             Module::Vector(field) => write!(f, "vector-{field}"),
+            Module::Rows(field) => write!(f, "rows-{field}"),
+            Module::Extension(extension) => write!(f, "extension-{extension}"),
+            Module::Keccak(field) => write!(f, "keccak-{field}"),
+            Module::Poseidon2(field, width) => write!(f, "poseidon2-{field}-{width}"),
             Module::Ntt(field) => write!(f, "ntt-{field}"),
             Module::Sort(field) => write!(f, "sort-{field}"),
             Module::Msm(group) => write!(f, "msm-{group}"),

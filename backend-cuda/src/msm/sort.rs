@@ -76,7 +76,7 @@ impl Sort {
         // With one level, the bins are the buckets.
         let of_buckets = if fine_bits > 0 { buckets } else { 0 };
         let counters = queue.scratch(8 * (of_buckets + bins), "the counters of an MSM")?;
-        counters.fill(0)?;
+        counters.fill(stream, 0)?;
         let word = |index: usize| counters.address + 4 * index as u64;
         let (bucket_counts, bin_counts) = (word(0), word(of_buckets));
         let (bucket_cursors, bin_cursors) = (word(of_buckets + bins), word(2 * of_buckets + bins));
