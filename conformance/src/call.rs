@@ -62,6 +62,8 @@ pub(crate) struct Call {
     pub work: Vec<Work>,
     pub arguments: Vec<Argument>,
     pub prepare: Box<Prepare>,
+    /// The output that the checked layer allocates, which `plan` counts as an argument.
+    pub results: Option<(Element, usize)>,
 }
 
 /// Erases the type of a closure that enqueues a call.
@@ -87,7 +89,11 @@ impl Call {
         arguments: Vec<Argument>,
         prepare: impl Fn(&Queue) -> Result<Launch> + Send + Sync + 'static,
     ) -> Self {
-        Call { work, arguments, prepare: Box::new(prepare) }
+        Call { work, arguments, prepare: Box::new(prepare), results: None }
+    }
+
+    pub fn allocating(self, element: Element, len: usize) -> Self {
+        Call { results: Some((element, len)), ..self }
     }
 
     /// Repeats the cells of every argument `down` times as many rows and `across` times as many

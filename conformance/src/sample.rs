@@ -4,9 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use ark_ff::{BigInteger, PrimeField};
-use lockstep_backend_api::Error;
-use lockstep_backend_api::ark::{ArkField, Stored};
+use lockstep_backend_api::ark::{ArkField, BabyBear, Goldilocks, KoalaBear, Stored};
+use lockstep_backend_api::{Error, Extension, Field, Hash, Poseidon2, Scalar};
 use rayon::prelude::*;
+
+use crate::oracle::Ext;
 
 /// The SplitMix64 generator. It is spelled out here because a seed must give the same data with
 /// every version of every dependency. It is not for secrets.
@@ -70,6 +72,54 @@ impl Rng {
     pub(crate) fn elements<F: ArkField>(&mut self, len: usize) -> Vec<F> {
         let edges = edges::<F>();
         self.draw(len, &|_, rng| if rng.below(8) == 0 { rng.pick(&edges) } else { rng.element() })
+    }
+
+    /// The stored cells of [`elements`](Self::elements) of a small field.
+    pub(crate) fn cells(&mut self, field: Field, len: usize) -> Vec<u8> {
+        match field {
+            Field::Goldilocks => stored(&self.elements::<Goldilocks>(len)),
+            Field::BabyBear => stored(&self.elements::<BabyBear>(len)),
+            Field::KoalaBear => stored(&self.elements::<KoalaBear>(len)),
+            _ => unimplemented!("{field} is not a small field"),
+        }
+    }
+
+    /// A uniform element of an extension of `F`.
+    pub fn ext<F: ArkField>(&mut self, extension: Extension) -> Ext<F> {
+        Ext::from_fn(extension, |_| self.element())
+    }
+
+    /// Nearly uniform elements of a small field.
+    pub fn small_scalars(&mut self, field: Field, len: usize) -> Vec<Scalar> {
+        (0..len).map(|_| Scalar::from_u64(field, self.word())).collect()
+    }
+
+    /// A permutation with random constants for that many full and partial rounds.
+    pub(crate) fn poseidon2(
+        &mut self,
+        field: Field,
+        width: usize,
+        rounds: (usize, usize),
+    ) -> Poseidon2 {
+        let [full, partial] =
+            [rounds.0 * width, rounds.1].map(|len| self.small_scalars(field, len));
+        Poseidon2::new(field, width, &full, &partial)
+            .expect("the field and the shape are Poseidon2's")
+    }
+
+    /// A permutation with random constants and Plonky3's numbers of rounds.
+    ///
+    /// # Panics
+    /// Unless the field has 31 bits and the width is 16 or 24.
+    pub fn usual_poseidon2(&mut self, field: Field, width: usize) -> Poseidon2 {
+        let partial = if field == Field::BabyBear { [13, 21] } else { [20, 23] };
+        self.poseidon2(field, width, (8, partial[usize::from(width > 16)]))
+    }
+
+    /// A hash of two [`usual_poseidon2`](Self::usual_poseidon2), the sponge of that width.
+    pub fn poseidon2_hash(&mut self, field: Field, width: usize) -> Hash {
+        let [sponge, compression] = [width, 16].map(|width| self.usual_poseidon2(field, width));
+        Hash::poseidon2(sponge, compression).expect("the permutations match")
     }
 
     /// `len` scalars of a distribution.
@@ -181,7 +231,10 @@ fn with_neighbours_and_negatives<F: PrimeField>(values: impl IntoIterator<Item =
 pub(crate) fn edges<F: ArkField>() -> Vec<F> {
     let two = F::from(2u8);
     let limbs = [32, 52, 64, 128, 192, F::MODULUS_BIT_SIZE - 1].map(|bit| two.pow([bit.into()]));
+    // The small primes are reduced with shifts, which carry at the powers of two in them.
+    let shifts: &[u64] = if F::FIELD.is_small() { &[16, 24, 27, 33, 48] } else { &[] };
     let centres = [F::ONE, F::from(F::MODULUS_MINUS_ONE_DIV_TWO)].into_iter().chain(limbs);
+    let centres = centres.chain(shifts.iter().map(|&bit| two.pow([bit])));
     let mut values = with_neighbours_and_negatives(centres);
     // Carries happen in the stored form, so the same integers must occur there too.
     let stored = values.iter().map(|value| F::read_stored(&value.into_bigint().to_bytes_le()));
@@ -190,6 +243,11 @@ pub(crate) fn edges<F: ArkField>() -> Vec<F> {
     let cube_root = (-F::from(3u8)).sqrt().map(|root| (root - F::ONE) / two);
     values.extend(with_neighbours_and_negatives(cube_root));
     values
+}
+
+/// The element whose stored form is the largest.
+pub(crate) fn largest<F: ArkField>() -> F {
+    -F::read_stored(&[&[1], &vec![0; F::BYTES - 1][..]].concat())
 }
 
 fn carries<F: PrimeField>() -> Vec<F> {
@@ -220,7 +278,7 @@ pub fn stored<T: Stored + Sync>(values: &[T]) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use ark_bn254::Fr;
-    use ark_ff::Field;
+    use ark_ff::Field as _;
 
     use super::*;
 

@@ -3,8 +3,8 @@
 use lockstep_backend_api::ark::ArkField;
 use lockstep_backend_api::{Device, Field, LdeOptions, Operation, Order, Work};
 
-use super::GIB;
 use super::ntt::{ORDERS, any_root, evaluations, ordered};
+use super::{GIB, repeats_beyond_4_gib};
 use crate::Level;
 use crate::call::{Argument, Call, Cells};
 use crate::case::{List, Verdict};
@@ -71,7 +71,7 @@ pub(super) fn add<F: ArkField>(list: &mut List) {
     let field = F::FIELD;
     for log in 0..=24usize {
         // Blowup 1 is Groth16's step to a coset. The others take turns.
-        let turn = log + usize::from(field == Field::Bn254Fr);
+        let turn = log + usize::from(matches!(field, Field::Bn254Fr | Field::Goldilocks));
         for log_blowup in [0, 1 + turn % 3] {
             let limits = if turn % 2 == 0 { [12, 15, 22] } else { [9, 13, 19] };
             if log_blowup <= log && (log <= 22 || turn % 2 == 0) {
@@ -81,7 +81,7 @@ pub(super) fn add<F: ArkField>(list: &mut List) {
                     Extension::<F>::random(rng, shape, 1 << log_blowup)
                         .check(device, Placement::Dense)
                 })
-                .needs(128 << log, 256 << log);
+                .needs((4 * F::BYTES as u64) << log, (8 * F::BYTES.max(8) as u64) << log);
             }
         }
     }
@@ -89,7 +89,13 @@ pub(super) fn add<F: ArkField>(list: &mut List) {
     let small =
         [(1, 33, 1), (1, 3, 256), (4, 0, 2), (8, 5, 4), (256, 3, 1), (16, 2, 32), (64, 67, 2)];
     let big = [(4096, 3, 1), (2, 2, 8192), (2, 70_001, 2), (1 << 16, 5, 4), (1 << 19, 3, 1)];
-    for (rows, columns, blowup) in small.into_iter().chain(big) {
+    // The traces of a STARK: every blowup at each of several heights, and very many columns.
+    let traces = [(16, 4), (1 << 9, 3), (1 << 12, 33), (1 << 15, 3)].into_iter();
+    let traces = traces.flat_map(|(rows, columns)| [1, 2, 4, 8, 16].map(|by| (rows, columns, by)));
+    let traces =
+        traces.chain([(4, 2633, 2), (1 << 10, 2633, 2), (1 << 16, 64, 4), (1 << 18, 20, 2)]);
+    let traces = traces.filter(|_| field.is_small());
+    for (rows, columns, blowup) in small.into_iter().chain(big).chain(traces) {
         let level = Level::admitting(rows * columns * blowup, [1024, 1 << 15, usize::MAX]);
         let name = format!("lde/{field}/batch/{rows}x{columns}-by-{blowup}");
         list.add(level, name, move |device, rng| {
@@ -108,10 +114,11 @@ pub(super) fn add<F: ArkField>(list: &mut List) {
         }
     }
 
-    list.call(Level::Large, format!("lde/{field}/beyond-4-gib"), |rng| {
+    let Some(times) = repeats_beyond_4_gib(field, 3 << 16) else { return };
+    list.call(Level::Large, format!("lde/{field}/beyond-4-gib"), move |rng| {
         Extension::<F>::random(rng, (1 << 14, 3), 4)
             .call(Order::BitReversed, false)
-            .repeated(1, 700)
+            .repeated(1, times)
     })
     .needs(11 * GIB, GIB);
 }

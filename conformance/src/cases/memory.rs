@@ -12,7 +12,7 @@ use crate::{Level, oracle};
 
 pub(super) fn add(list: &mut List, typical: &[Typical]) {
     for typical in typical {
-        let (name, points) = (&typical.name, matches!(typical.element, Element::Point(_)));
+        let (name, points) = (&typical.name, typical.is_on_points());
         let mut add = |level, kind: &str, len: usize, check: fn(&Device, &Call) -> Verdict| {
             let make = typical.make.clone();
             let name = format!("memory/{kind}/{name}/{len}");
@@ -20,7 +20,7 @@ pub(super) fn add(list: &mut List, typical: &[Typical]) {
                 .needs(if kind == "far" { 25 * GIB } else { 0 }, 0);
         };
         let (small, medium) = if points { (4, 512) } else { (64, 4096) };
-        if typical.is_cheap() {
+        if typical.cheap {
             add(Level::Tiny, "failure", small, failing_allocations);
             add(
                 if points { Level::Default } else { Level::Quick },
@@ -58,7 +58,7 @@ fn settled(device: &Device) -> Verdict<u64> {
 
 /// Fails each allocation of a call in turn. The call must report that or still be right, the
 /// same queue must work afterwards, and nothing may stay allocated.
-fn failing_allocations(device: &Device, call: &Call) -> Verdict {
+pub(super) fn failing_allocations(device: &Device, call: &Call) -> Verdict {
     // The first call may build what lasts as long as the device.
     call.check(device, Placement::Strided)?;
     let baseline = settled(device)?;
@@ -95,8 +95,16 @@ fn fail_once(device: &Device, call: &Call, allocation: u64) -> Verdict<bool> {
     placed.compare(&queue).map(|()| fired)
 }
 
+/// What a buffer costs, with the backend's rounding.
+fn booked(device: &Device, element: Element, len: usize) -> Verdict<u64> {
+    let (queue, before) = (device.queue()?, settled(device)?);
+    let _buffer = queue.alloc(element, len, 1, "a result")?;
+    Ok(device.meter().counters().device_bytes.saturating_sub(before))
+}
+
 /// Measures from cold caches, since a prover asks `plan` before its first call.
 fn workspace_within_plan(device: &Device, call: &Call) -> Verdict {
+    let results = call.results.map_or(Ok(0), |(element, len)| booked(device, element, len))?;
     device.trim()?;
     let (planned, queue, meter) = (device.plan(&call.work)?, device.queue()?, device.meter());
     let (placed, launch) = (call.place(&queue, Placement::Dense)?, (call.prepare)(&queue)?);
@@ -105,7 +113,7 @@ fn workspace_within_plan(device: &Device, call: &Call) -> Verdict {
     let before = meter.counters().device_bytes;
     placed.enqueue(&queue, &launch)?;
     queue.finish()?;
-    let used = meter.counters().peak_device_bytes - before;
+    let used = (meter.counters().peak_device_bytes - before).saturating_sub(results);
     placed.compare(&queue)?;
     ensure!(
         call.work.is_empty() || used <= planned,

@@ -1,26 +1,37 @@
 //! The case list, in one file for each family of operations.
 //!
 //! A name is `family/element/kind/parameters`. Each family also has a `typical` call at any size,
-//! which [`memory`] and [`queues`] put through the checks that hold for all operations.
+//! which [`memory`], [`queues`] and [`strands`] put through the checks that hold for all operations.
 
+mod constraints;
 mod copy;
+mod find_nonzero;
 mod fixed_base;
+mod fold;
+mod gather;
+mod graph;
+mod grind;
 mod inverse;
 mod lde;
 mod memory;
+mod merkle;
 mod msm;
 mod msm_batch;
 mod ntt;
+mod opening;
 mod powers;
 mod queues;
 mod rows;
+mod scan;
 mod sparse;
+mod strands;
 mod transfer;
+mod upload_rows;
 
 use std::sync::Arc;
 
-use lockstep_backend_api::ark::ArkField;
-use lockstep_backend_api::{Curve, Element, Field, Group};
+use lockstep_backend_api::ark::{ArkField, BabyBear, Goldilocks, KoalaBear};
+use lockstep_backend_api::{Curve, Element, Extension, Field, Group, ScanOptions};
 
 use crate::call::Call;
 use crate::case::{Case, List};
@@ -32,18 +43,30 @@ pub(crate) fn all() -> Vec<Case> {
     let mut list = List::default();
     let fields = Field::ALL.iter().map(|&field| Element::from(field));
     let points = Group::ALL.iter().map(|&group| Element::from(group));
-    for element in fields.chain(points).chain([Element::U32]) {
+    let elements: Vec<_> = fields.chain(points).chain([Element::U32, Element::Digest]).collect();
+    for &element in &elements {
         transfer::add(&mut list, element);
         copy::add(&mut list, element);
     }
+    gather::add(&mut list, &elements);
     let typical = [
         add_curve::<ark_bn254::Fr>(&mut list, Curve::Bn254),
         add_curve::<ark_bls12_381::Fr>(&mut list, Curve::Bls12381),
-    ];
+        add_small_field::<Goldilocks>(&mut list),
+        add_small_field::<BabyBear>(&mut list),
+        add_small_field::<KoalaBear>(&mut list),
+    ]
+    .concat();
     msm::add_mixed_curves(&mut list);
-    memory::add(&mut list, &typical.concat());
-    queues::add(&mut list, &typical.concat());
+    memory::add(&mut list, &typical);
+    queues::add(&mut list, &typical);
+    strands::add(&mut list, &typical);
     list.0
+}
+
+/// How often that many cells must repeat to pass 4 GiB. Goldilocks stands for the small fields.
+fn repeats_beyond_4_gib(field: Field, cells: usize) -> Option<usize> {
+    (field.bytes() >= 8).then(|| (4_400_000_000 / (cells * field.bytes()) as u64) as usize)
 }
 
 /// A family's typical call for one element.
@@ -52,6 +75,8 @@ struct Typical {
     /// `family/element`.
     name: String,
     element: Element,
+    /// Whether the call is made many times in an emulator or a sanitizer too.
+    cheap: bool,
     make: Arc<Make>,
 }
 
@@ -65,15 +90,16 @@ impl Typical {
         make: impl Fn(&mut Rng, usize) -> Call + 'static,
     ) -> Self {
         let element = element.into();
-        Typical { name: format!("{family}/{element}"), element, make: Arc::new(make) }
+        let cheap = matches!(
+            element,
+            Element::Field(Field::Bn254Fr | Field::Goldilocks)
+                | Element::Point(Group::G1(Curve::Bn254))
+        );
+        Typical { name: format!("{family}/{element}"), element, cheap, make: Arc::new(make) }
     }
 
-    /// Whether the call is cheap enough to be made many times in an emulator or a sanitizer.
-    fn is_cheap(&self) -> bool {
-        matches!(
-            self.element,
-            Element::Field(Field::Bn254Fr) | Element::Point(Group::G1(Curve::Bn254))
-        )
+    fn is_on_points(&self) -> bool {
+        matches!(self.element, Element::Point(_))
     }
 }
 
@@ -85,6 +111,10 @@ fn add_field<F: ArkField>(list: &mut List) -> Vec<Typical> {
     lde::add::<F>(list);
     sparse::add::<F>(list);
     rows::add::<F>(list);
+    constraints::add::<F>(list);
+    upload_rows::add::<F>(list);
+    scan::add::<F>(list);
+    find_nonzero::add(list, F::FIELD);
     queues::add_chain::<F>(list);
     let field = F::FIELD;
     vec![
@@ -97,6 +127,12 @@ fn add_field<F: ArkField>(list: &mut List) -> Vec<Typical> {
         Typical::new("lde", field, lde::typical::<F>),
         Typical::new("sparse_mul", field, sparse::typical::<F>),
         Typical::new("map_rows", field, rows::typical::<F>),
+        Typical::new("map_rows-sums", field, constraints::typical::<F>),
+        Typical::new("transfer-by-rows", field, upload_rows::typical::<F>),
+        Typical::new("scan", field, |rng, rows| scan::typical::<F>(rng, rows, ScanOptions::sum())),
+        Typical::new("find_nonzero", field, move |rng, rows| {
+            find_nonzero::typical(rng, field, rows)
+        }),
     ]
 }
 
@@ -114,6 +150,45 @@ fn add_curve<F: ArkField>(list: &mut List, curve: Curve) -> Vec<Typical> {
             Typical::new("msm-tables", group, move |rng, len| {
                 msm::typical::<F>(rng, group, len, msm::FULL_TABLES)
             }),
+        ]);
+    }
+    typical
+}
+
+fn add_small_field<F: ArkField>(list: &mut List) -> Vec<Typical> {
+    let (field, mut typical) = (F::FIELD, add_field::<F>(list));
+    merkle::add(list, field);
+    grind::add(list, field);
+    typical.extend([
+        Typical::new("gather", field, move |rng, rows| gather::typical(rng, field, rows)),
+        Typical::new("grind", field, move |rng, tries| grind::typical(rng, field, tries)),
+    ]);
+    for scheme in merkle::Scheme::all(field) {
+        typical.push(Typical {
+            name: format!("merkle/{field}/{}", scheme.name),
+            cheap: (field, scheme.name) == (Field::Goldilocks, "keccak256"),
+            ..Typical::new("merkle", field, move |rng, rows| merkle::typical(rng, scheme, rows))
+        });
+    }
+    for &extension in Extension::ALL.iter().filter(|extension| extension.base() == field) {
+        inverse::add_extension::<F>(list, extension);
+        scan::add_extension::<F>(list, extension);
+        constraints::add_extension::<F>(list, extension);
+        fold::add::<F>(list, extension);
+        opening::add::<F>(list, extension);
+        let over = |family: &str, make: fn(&mut Rng, Extension, usize) -> Call| Typical {
+            name: format!("{family}/{extension}"),
+            cheap: extension == Extension::Goldilocks3,
+            ..Typical::new(family, field, move |rng, rows| make(rng, extension, rows))
+        };
+        typical.extend([
+            over("inverse_extension", inverse::typical_extension::<F>),
+            over("scan", |rng, of, rows| {
+                scan::typical::<F>(rng, rows, ScanOptions::product_in(of))
+            }),
+            over("fold", fold::typical::<F>),
+            over("barycentric", opening::typical_barycentric::<F>),
+            over("deep", opening::typical_deep::<F>),
         ]);
     }
     typical

@@ -4,7 +4,7 @@ use lockstep_backend_api::ark::ArkField;
 use lockstep_backend_api::{Device, Direction, Field, NttOptions, Operation, Order, Scalar, Work};
 use rayon::prelude::*;
 
-use super::GIB;
+use super::{GIB, repeats_beyond_4_gib};
 use crate::call::{Argument, Call, Cells};
 use crate::case::{List, Verdict};
 use crate::frame::Placement;
@@ -119,7 +119,8 @@ pub(super) fn add<F: ArkField>(list: &mut List) {
     for log in 0..=24 {
         for (domain, coset) in [("plain", false), ("coset", true)] {
             // At the top of a level the fields take turns, so each size still meets every option.
-            let turn = (log % 2 == 0) == (coset == (field == Field::Bn254Fr));
+            let turn =
+                (log % 2 == 0) == (coset == matches!(field, Field::Bn254Fr | Field::Goldilocks));
             let limits = if turn { [12, 15, 22] } else { [8, 12, 18] };
             if turn || log <= 22 {
                 let name = format!("ntt/{field}/{domain}/2^{log}");
@@ -130,9 +131,21 @@ pub(super) fn add<F: ArkField>(list: &mut List) {
                         EVERY_ORDER,
                     )
                 })
-                .needs(96 << log, 256 << log);
+                .needs((3 * F::BYTES as u64) << log, (8 * F::BYTES.max(8) as u64) << log);
             }
         }
+    }
+
+    let longest = match field {
+        Field::Goldilocks => 26,
+        Field::BabyBear => F::TWO_ADICITY,
+        _ => 24,
+    };
+    for log in 25..=longest {
+        list.add(Level::Large, format!("ntt/{field}/coset/2^{log}"), move |device, rng| {
+            Pair::random::<F>(rng, (1 << log, 1), true).check(device, Placement::Dense, NATURAL)
+        })
+        .needs(24 << log, 64 << log);
     }
 
     let small = [(1, 67), (2, 33), (8, 0), (16, 5), (256, 3), (32, 257), (2048, 3), (8192, 2)];
@@ -159,9 +172,10 @@ pub(super) fn add<F: ArkField>(list: &mut List) {
         }
     }
 
-    list.call(Level::Large, format!("ntt/{field}/beyond-4-gib"), |rng| {
+    let Some(times) = repeats_beyond_4_gib(field, 3 << 16) else { return };
+    list.call(Level::Large, format!("ntt/{field}/beyond-4-gib"), move |rng| {
         let pair = Pair::random::<F>(rng, (1 << 16, 3), true);
-        pair.call(Direction::Forward, Order::Natural, Order::Natural).repeated(1, 700)
+        pair.call(Direction::Forward, Order::Natural, Order::Natural).repeated(1, times)
     })
     .needs(9 * GIB, GIB);
 }
@@ -169,12 +183,15 @@ pub(super) fn add<F: ArkField>(list: &mut List) {
 /// One size with one domain after another, which a table that is cached by size alone gets wrong.
 fn roots<F: ArkField>(device: &Device, rng: &mut Rng, rows: usize) -> Verdict {
     let coefficients = rng.elements::<F>(rows);
-    let (snarkjs, arkworks) = (root_from(F::from(5u8), rows), root_from(F::GENERATOR, rows));
+    // snarkjs takes the first non-residue, which is 5 in the fields that it knows.
+    let first =
+        (2..=u8::MAX).map(F::from).find(|value| value.legendre().is_qnr()).unwrap_or(F::GENERATOR);
+    let (snarkjs, arkworks) = (root_from(first, rows), root_from(F::GENERATOR, rows));
     for (name, root, shift) in [
         ("the root of snarkjs", snarkjs, F::ONE),
         ("the root of arkworks", arkworks, F::ONE),
         ("an inverse root", snarkjs.pow([rows as u64 - 1]), F::ONE),
-        ("a shift by a root of twice the order", snarkjs, root_from(F::from(5u8), 2 * rows)),
+        ("a shift by a root of twice the order", snarkjs, root_from(first, 2 * rows)),
         ("a shift by -1", snarkjs, -F::ONE),
         ("a shift by the generator", snarkjs, F::GENERATOR),
     ] {

@@ -17,9 +17,9 @@ use crate::{Level, oracle};
 
 pub(super) fn add(list: &mut List, typical: &[Typical]) {
     for typical in typical {
-        let points = matches!(typical.element, Element::Point(_));
+        let points = typical.is_on_points();
         let quick = (Level::Quick, if points { 128 } else { 2048 }, 3);
-        let runs = typical.is_cheap().then_some(quick).into_iter();
+        let runs = typical.cheap.then_some(quick).into_iter();
         for (level, len, times) in runs.chain([(Level::Default, 1 << 13, 16)]) {
             let (name, make) = (&typical.name, typical.make.clone());
             list.add(level, format!("queues/repeat/{name}/{len}"), move |device, rng| {
@@ -29,7 +29,7 @@ pub(super) fn add(list: &mut List, typical: &[Typical]) {
             });
         }
     }
-    let cheap: Vec<_> = typical.iter().filter(|typical| typical.is_cheap()).cloned().collect();
+    let cheap: Vec<_> = typical.iter().filter(|typical| typical.cheap).cloned().collect();
     for (level, threads, len, typical) in [
         (Level::Quick, 3, 256, &cheap[..]),
         (Level::Default, 16, 1024, typical),

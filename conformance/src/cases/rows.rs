@@ -1,139 +1,14 @@
-//! Row programs. The oracle evaluates the expression graph itself, so the scheduler and the
-//! register allocator above the backends are under test too.
+//! Row programs of plain arithmetic.
 
+use lockstep_backend_api::Program;
 use lockstep_backend_api::ark::ArkField;
-use lockstep_backend_api::{Expr, Operation, Program, ProgramBuilder, Work};
-use rayon::prelude::*;
 
-use super::GIB;
+use super::graph::{Graph, Node};
+use super::{GIB, repeats_beyond_4_gib};
 use crate::Level;
-use crate::call::{Argument, Call, launch};
+use crate::call::Call;
 use crate::case::List;
-use crate::sample::{Rng, edges, stored};
-
-/// Operands are indices of earlier nodes.
-#[derive(Clone, Copy)]
-enum Node<F> {
-    Load { input: usize, column: usize, rotation: u32 },
-    Constant(F),
-    Uniform(usize),
-    Add(usize, usize),
-    Sub(usize, usize),
-    Mul(usize, usize),
-}
-
-#[derive(Default)]
-struct Graph<F> {
-    nodes: Vec<Node<F>>,
-    /// The node that each column of each output stores.
-    outputs: Vec<Vec<usize>>,
-    input_widths: Vec<usize>,
-    uniforms: usize,
-    /// Whether output 0 is the same view as input 0.
-    in_place: bool,
-}
-
-impl<F: ArkField> Graph<F> {
-    fn over(input_widths: &[usize]) -> Self {
-        Graph { input_widths: input_widths.to_vec(), ..Graph::default() }
-    }
-
-    fn push(&mut self, node: Node<F>) -> usize {
-        self.nodes.push(node);
-        self.nodes.len() - 1
-    }
-
-    fn load(&mut self, input: usize, column: usize) -> usize {
-        self.push(Node::Load { input, column, rotation: 0 })
-    }
-
-    fn builder(&self) -> ProgramBuilder {
-        let (mut builder, mut exprs) = (ProgramBuilder::new(F::FIELD), Vec::<Expr>::new());
-        for &node in &self.nodes {
-            exprs.push(match node {
-                Node::Load { input, column, rotation } => {
-                    builder.load_rotated(input as u32, column as u32, rotation)
-                }
-                Node::Constant(value) => builder.constant(value.into()),
-                Node::Uniform(index) => builder.uniform(index as u32),
-                Node::Add(a, b) => builder.add(exprs[a], exprs[b]),
-                Node::Sub(a, b) => builder.sub(exprs[a], exprs[b]),
-                Node::Mul(a, b) => builder.mul(exprs[a], exprs[b]),
-            });
-        }
-        for (output, columns) in (0..).zip(&self.outputs) {
-            for (column, &node) in (0..).zip(columns) {
-                builder.store(output, column, exprs[node]);
-            }
-        }
-        builder
-    }
-
-    /// What one row stores, output after output.
-    fn evaluate(&self, inputs: &[Vec<F>], uniforms: &[F], row: usize, rows: usize) -> Vec<F> {
-        let mut values: Vec<F> = Vec::with_capacity(self.nodes.len());
-        for &node in &self.nodes {
-            values.push(match node {
-                Node::Load { input, column, rotation } => {
-                    inputs[input][column * rows + (row + rotation as usize % rows) % rows]
-                }
-                Node::Constant(value) => value,
-                Node::Uniform(index) => uniforms[index],
-                Node::Add(a, b) => values[a] + values[b],
-                Node::Sub(a, b) => values[a] - values[b],
-                Node::Mul(a, b) => values[a] * values[b],
-            });
-        }
-        self.outputs.iter().flatten().map(|&node| values[node]).collect()
-    }
-
-    fn random_call(&self, rng: &mut Rng, rows: usize) -> Call {
-        let inputs: Vec<_> =
-            self.input_widths.iter().map(|width| rng.elements(rows * width)).collect();
-        self.call(&inputs, &rng.elements(self.uniforms), rows)
-    }
-
-    fn call(&self, inputs: &[Vec<F>], uniforms: &[F], rows: usize) -> Call {
-        let evaluate = |row| self.evaluate(inputs, uniforms, row, rows);
-        let table: Vec<Vec<F>> = (0..rows).into_par_iter().map(evaluate).collect();
-
-        let mut arguments = Vec::new();
-        for (index, (cells, &width)) in inputs.iter().zip(&self.input_widths).enumerate() {
-            let name = format!("input {index}");
-            arguments.push(Argument::input(name, F::FIELD, (rows, width), stored(cells)));
-        }
-        let (mut outputs, mut stores) = (Vec::new(), 0);
-        for (index, width) in self.outputs.iter().map(Vec::len).enumerate() {
-            let cells =
-                (stores..stores + width).flat_map(|at| table.iter().map(move |row| row[at]));
-            let cells = stored(&cells.collect::<Vec<_>>());
-            stores += width;
-            if self.in_place && index == 0 {
-                outputs.push(0);
-                arguments[0] = arguments[0].clone().becomes(cells);
-            } else {
-                outputs.push(arguments.len());
-                let name = format!("output {index}");
-                arguments.push(Argument::output(name, F::FIELD, (rows, width), cells));
-            }
-        }
-        let uniforms = (!uniforms.is_empty()).then(|| {
-            let shape = (uniforms.len(), 1);
-            arguments.push(Argument::input("the uniforms", F::FIELD, shape, stored(uniforms)));
-            arguments.len() - 1
-        });
-
-        let (builder, inputs) = (self.builder(), inputs.len());
-        let work = vec![Work::new(Operation::MapRows, F::FIELD, rows, stores)];
-        Call::with_residents(work, arguments, move |queue| {
-            let (program, outputs) = (queue.row_program(builder.build()?)?, outputs.clone());
-            Ok(launch(move |queue, views| {
-                let outputs: Vec<_> = outputs.iter().map(|&index| views[index]).collect();
-                queue.map_rows(&program, &views[..inputs], uniforms.map(|at| views[at]), &outputs)
-            }))
-        })
-    }
-}
+use crate::sample::{Rng, edges};
 
 /// Groth16's `a = a * b - c`.
 fn quotient<F: ArkField>() -> Graph<F> {
@@ -155,7 +30,7 @@ fn edge_pairs<F: ArkField>() -> Call {
     graph.call(&[left, edges.repeat(edges.len())], &[], edges.len() * edges.len())
 }
 
-/// Rotates the columns of a matrix in place, which needs every load to precede every store.
+/// Rotates the columns of a matrix in place, so that each store must wait for a load.
 fn permutation<F: ArkField>() -> Graph<F> {
     let mut graph = Graph::over(&[3]);
     let outputs = vec![[1, 2, 0].map(|column| graph.load(0, column)).to_vec()];
@@ -251,10 +126,12 @@ pub(super) fn add<F: ArkField>(list: &mut List) {
             random::<F>(rng, views, operations, reach).random_call(rng, rows)
         });
     }
-    list.call(Level::Large, format!("map_rows/{field}/beyond-4-gib"), |rng| {
-        quotient::<F>().random_call(rng, 65_521).repeated(2100, 1)
-    })
-    .needs(13 * GIB, GIB);
+    if let Some(times) = repeats_beyond_4_gib(field, 65_521) {
+        list.call(Level::Large, format!("map_rows/{field}/beyond-4-gib"), move |rng| {
+            quotient::<F>().random_call(rng, 65_521).repeated(times, 1)
+        })
+        .needs(13 * GIB, GIB);
+    }
 }
 
 pub(super) fn typical<F: ArkField>(rng: &mut Rng, rows: usize) -> Call {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::Level;
 use crate::call::{Argument, Call, launch};
 use crate::case::List;
-use crate::sample::{Rng, Scalars, stored};
+use crate::sample::{Rng, Scalars, largest, stored};
 
 /// The number of entries in a row, given the row and the number of rows.
 type Length = fn(usize, usize, &mut Rng) -> usize;
@@ -48,10 +48,17 @@ pub(super) fn add<F: ArkField>(list: &mut List) {
     }
     // Sums of the largest products overflow an accumulator that is reduced too late.
     list.call(Level::Tiny, format!("sparse_mul/{field}/largest-terms"), |_| {
-        let largest = -F::read_stored(&[&[1], &vec![0; F::BYTES - 1][..]].concat());
+        let largest = largest::<F>();
         let offsets = vec![0, 1, 3, 7, 15, 31, 63, 127, 1127];
         multiply(offsets, vec![0; 1127], &[largest; 1127], &[largest])
     });
+    if field.is_small() {
+        list.call(Level::Default, format!("sparse_mul/{field}/largest-terms/300000"), |_| {
+            let (largest, len) = (largest::<F>(), 300_000);
+            multiply(vec![0, len as u32], vec![0; len], &vec![largest; len], &[largest])
+        });
+        return;
+    }
     list.call(Level::Large, format!("sparse_mul/{field}/circuit/2^22"), |rng| {
         typical::<F>(rng, 1 << 22)
     })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ark_ff::BigInteger;
 use lockstep_backend_api::ark::ArkField;
-use lockstep_backend_api::{Device, Element, Encoding, Error, Result, Source};
+use lockstep_backend_api::{Device, Element, Encoding, Error, Field, Queue, Result, Source, View};
 use rayon::prelude::*;
 
 use crate::Level;
@@ -22,7 +22,7 @@ fn long_shapes(element: Element) -> [(usize, usize); 2] {
 }
 
 pub(super) fn add(list: &mut List, element: Element) {
-    let long = matches!(element.bytes(), 4 | 96).then(|| long_shapes(element));
+    let long = (element == Element::U32 || element.bytes() == 96).then(|| long_shapes(element));
     for shape @ (rows, columns) in SHAPES.into_iter().chain(long.into_iter().flatten()) {
         let level = Level::admitting(rows * columns, [1000, 20_000, usize::MAX]);
         list.matrix_call(
@@ -36,13 +36,21 @@ pub(super) fn add(list: &mut List, element: Element) {
     }
     for (level, len) in [(Level::Tiny, 100), (Level::Default, 40_000_000 / element.bytes())] {
         list.add(level, format!("transfer/{element}/failing-source/{len}"), move |device, rng| {
-            failing_source(device, rng, element, len)
+            failing_source(device, rng, element, len, |queue, to, source| {
+                queue.upload_from(to, source, Encoding::Stored)
+            })
         });
     }
 }
 
 pub(super) fn add_canonical<F: ArkField>(list: &mut List) {
-    for shape @ (rows, columns) in SHAPES.into_iter().chain(long_shapes(F::FIELD.into())) {
+    let long = long_shapes(F::FIELD.into());
+    let long = match F::FIELD {
+        Field::BabyBear => &long[..1],
+        Field::KoalaBear => &long[1..],
+        _ => &long,
+    };
+    for shape @ (rows, columns) in SHAPES.iter().chain(long).copied() {
         let level = Level::admitting(rows * columns, [1000, 20_000, usize::MAX]);
         let name = format!("transfer/{}/canonical/{rows}x{columns}", F::FIELD);
         list.matrix_call(level, name, move |rng| canonical::<F>(rng, shape));
@@ -53,9 +61,14 @@ pub(super) fn typical<F: ArkField>(rng: &mut Rng, rows: usize) -> Call {
     canonical::<F>(rng, (rows, 3))
 }
 
-/// Uploads integers `value + k * p`, up to the largest that the bytes can hold.
 fn canonical<F: ArkField>(rng: &mut Rng, shape: (usize, usize)) -> Call {
-    let mut values = rng.elements::<F>(shape.0 * shape.1);
+    round_trip(F::FIELD.into(), shape, Encoding::Canonical, unreduced::<F>(rng, shape.0 * shape.1))
+}
+
+/// Integers `value + k * p`, up to the largest that the bytes can hold; the stored values; and the
+/// values as integers.
+pub(super) fn unreduced<F: ArkField>(rng: &mut Rng, len: usize) -> [Cells; 3] {
+    let mut values = rng.elements::<F>(len);
     let largest = F::from_le_bytes_mod_order(&vec![0xFF; F::BYTES]);
     for (cell, value) in values.iter_mut().zip([largest, F::ZERO, F::ZERO, F::ZERO, -F::ONE]) {
         *cell = value;
@@ -66,19 +79,17 @@ fn canonical<F: ArkField>(rng: &mut Rng, shape: (usize, usize)) -> Call {
             let mut integer = values[index].into_bigint();
             for _ in 0..multiples(index) {
                 let mut sum = integer;
-                if !sum.add_with_carry(&F::MODULUS) {
+                if !sum.add_with_carry(&F::MODULUS) && sum.num_bits() as usize <= 8 * F::BYTES {
                     integer = sum;
                 }
             }
             for (bytes, limb) in cell.chunks_mut(8).zip(integer.as_ref()) {
-                bytes.copy_from_slice(&limb.to_le_bytes());
+                bytes.copy_from_slice(&limb.to_le_bytes()[..F::BYTES.min(8)]);
             }
         });
         Arc::new(bytes)
     };
-    let forms =
-        [encode(&|index| [8, 1, 0, 8, 0, 2, 3][index % 7]), stored(&values).into(), encode(&|_| 0)];
-    round_trip(F::FIELD.into(), shape, Encoding::Canonical, forms)
+    [encode(&|index| [8, 1, 0, 8, 0, 2, 3][index % 7]), stored(&values).into(), encode(&|_| 0)]
 }
 
 /// Uploads `sent`, which must become `held`, and downloads `held`, which must give `received`.
@@ -119,16 +130,22 @@ impl Source for Truncated<'_> {
     }
 }
 
-fn failing_source(device: &Device, rng: &mut Rng, element: Element, len: usize) -> Verdict {
+pub(super) fn failing_source(
+    device: &Device,
+    rng: &mut Rng,
+    element: Element,
+    len: usize,
+    upload: fn(&Queue, View<'_>, &dyn Source) -> Result<()>,
+) -> Verdict {
     let (queue, bytes) = (device.queue()?, rng.bytes(len * element.bytes()));
     let buffer = queue.alloc(element, len, 1, "the upload")?;
-    match queue.upload_from(buffer.view(), &Truncated(&bytes), Encoding::Stored) {
+    match upload(&queue, buffer.view(), &Truncated(&bytes)) {
         Err(Error::Io(_)) => {}
         Err(other) => return Err(other.into()),
         Ok(()) => ensure!(false, "an upload hid the error of its source"),
     }
     let before = device.meter().counters();
-    queue.upload(buffer.view(), &bytes, Encoding::Stored)?;
+    upload(&queue, buffer.view(), &bytes.as_slice())?;
     let found = queue.download(buffer.view(), Encoding::Stored)?;
     if let Some(index) = found.iter().zip(&bytes).position(|(found, sent)| found != sent) {
         ensure!(false, "the upload after a failed one differs at row {}", index / element.bytes());

@@ -72,6 +72,14 @@ pub(crate) fn transform<F: FftField>(coefficients: &[F], root: F, shift: F, len:
     (0..len).into_par_iter().map(|i| rows[i % period][i / period]).collect()
 }
 
+/// The coefficients of the polynomial that has these values at `shift * root^i`.
+pub fn interpolate<F: FftField>(values: &[F], root: F, shift: F) -> Vec<F> {
+    let (len, inverse) = (values.len(), |value: F| value.inverse().unwrap_or(F::ZERO));
+    let (sums, scale) =
+        (transform(values, inverse(root), F::ONE, len), inverse(F::from(len as u64)));
+    scaled(len, &|index| sums[index] * scale, inverse(shift))
+}
+
 /// The domain of arkworks with another generator than its own.
 fn domain<F: FftField>(root: F, len: usize) -> Radix2EvaluationDomain<F> {
     let domain = Radix2EvaluationDomain::new(len).expect("the field has a root of this order");
@@ -111,6 +119,7 @@ mod tests {
                 }
                 assert_eq!((values[i], evaluate(&coefficients, point)), (sum, sum), "{i} of {len}");
             }
+            assert_eq!(interpolate(&values, root, shift)[..terms], coefficients);
         }
     }
 
