@@ -51,7 +51,7 @@ impl CpuBackend {
 fn describe(threads: usize, isa: Isa) -> DeviceInfo {
     let products_per_thread = match isa {
         Isa::Portable => 40_000_000,
-        Isa::Adx => 60_000_000,
+        Isa::Adx | Isa::Avx512 => 60_000_000,
         Isa::Ifma => 200_000_000,
     };
     let plural = if threads == 1 { "" } else { "s" };

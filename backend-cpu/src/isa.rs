@@ -11,21 +11,24 @@ use lockstep_backend_api::Error;
 pub enum Isa {
     /// Plain 64-bit Rust, for any processor.
     Portable,
-    /// x86-64 with BMI2 and ADX: two carry chains at once.
+    /// x86-64 with BMI2, ADX and AVX2: two carry chains at once, and small fields in 256 bits.
     Adx,
+    /// The same with AVX-512F: small fields in 512 bits.
+    Avx512,
     /// x86-64 with AVX-512 IFMA: eight elements at once.
     Ifma,
 }
 
 impl Isa {
     /// Every instruction set, slowest first.
-    pub const ALL: &[Isa] = &[Isa::Portable, Isa::Adx, Isa::Ifma];
+    pub const ALL: &[Isa] = &[Isa::Portable, Isa::Adx, Isa::Avx512, Isa::Ifma];
 
     /// The name that `LOCKSTEP_CPU_ISA` takes.
     pub const fn name(self) -> &'static str {
         match self {
             Isa::Portable => "portable",
             Isa::Adx => "adx",
+            Isa::Avx512 => "avx512",
             Isa::Ifma => "ifma",
         }
     }
@@ -35,15 +38,17 @@ impl Isa {
         match self {
             Isa::Portable => true,
             #[cfg(target_arch = "x86_64")]
-            Isa::Adx => is_x86_feature_detected!("bmi2") && is_x86_feature_detected!("adx"),
-            #[cfg(target_arch = "x86_64")]
-            Isa::Ifma => {
-                Isa::Adx.is_available()
-                    && is_x86_feature_detected!("avx512f")
-                    && is_x86_feature_detected!("avx512ifma")
+            Isa::Adx => {
+                is_x86_feature_detected!("bmi2")
+                    && is_x86_feature_detected!("adx")
+                    && is_x86_feature_detected!("avx2")
             }
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => Isa::Adx.is_available() && is_x86_feature_detected!("avx512f"),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Ifma => Isa::Avx512.is_available() && is_x86_feature_detected!("avx512ifma"),
             #[cfg(not(target_arch = "x86_64"))]
-            Isa::Adx | Isa::Ifma => false,
+            Isa::Adx | Isa::Avx512 | Isa::Ifma => false,
         }
     }
 

@@ -39,10 +39,14 @@ mod ntt;
 mod options;
 mod queue;
 mod rows;
+mod scan;
+mod select;
+mod small;
 mod sparse;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod transpose;
 mod vector;
 
 pub use backend::{CpuBackend, CpuProvider};

@@ -97,7 +97,7 @@ mod tests {
         }
         let message = CpuOptions::parse("", "sse").unwrap_err().to_string();
         assert!(message.contains("LOCKSTEP_CPU_ISA"), "{message}");
-        assert!(message.contains("portable, adx, ifma"), "{message}");
+        assert!(message.contains("portable, adx, avx512, ifma"), "{message}");
         assert!(CpuOptions::default().threads(0).resolve().is_err());
     }
 

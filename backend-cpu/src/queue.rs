@@ -8,7 +8,7 @@ use lockstep_backend_api::{Element, Encoding, Error, Operation, Result, Source, 
 use crate::backend::NAME;
 use crate::context::Context;
 use crate::memory::{Matrix, Memory};
-use crate::{msm, ntt, rows, sparse, transfer, vector};
+use crate::{msm, ntt, rows, scan, select, small, sparse, transfer, transpose, vector};
 
 pub struct CpuQueue(pub Arc<Context>);
 
@@ -22,8 +22,14 @@ impl BackendQueue for CpuQueue {
         unsafe { transfer::upload(&self.0, &to, source, encoding) }
     }
 
-    unsafe fn upload_rows(&self, to: View<'_>, _: &dyn Source, _: Encoding) -> Result<()> {
-        Err(Operation::Copy.unsupported(NAME, format_args!("rows of {}", to.element)))
+    unsafe fn upload_rows(
+        &self,
+        to: View<'_>,
+        source: &dyn Source,
+        encoding: Encoding,
+    ) -> Result<()> {
+        // SAFETY: the caller promises that the view is this queue's alone.
+        unsafe { transpose::upload_rows(&self.0, &to, source, encoding) }
     }
 
     unsafe fn download(&self, from: View<'_>, into: &mut [u8], encoding: Encoding) -> Result<()> {
@@ -34,6 +40,9 @@ impl BackendQueue for CpuQueue {
     unsafe fn prepare(&self, resident: Resident<'_>) -> Result<Box<Handle>> {
         match resident {
             Resident::Bases { points, .. } => Ok(points),
+            Resident::Program(program) if program.field().is_small() => {
+                Ok(Box::new(small::Code::new(program)?))
+            }
             Resident::Program(_) => Ok(Box::new(())),
             _ => Err(Error::Unsupported { backend: NAME.into(), what: "this resource".into() }),
         }
@@ -44,6 +53,9 @@ impl BackendQueue for CpuQueue {
         let field = |view: &View<'_>| context.field(op.operation(), view.element);
         // SAFETY: the caller promises arguments that obey the operation's rules.
         unsafe {
+            if let Some(result) = small::submit(context, op) {
+                return result;
+            }
             match op {
                 Op::Clear(view) => transfer::clear(context, view),
                 Op::Copy { input, output } => {
@@ -63,8 +75,11 @@ impl BackendQueue for CpuQueue {
                 Op::Lde(it) => ntt::lde(context, field(&it.output)?, it),
                 Op::Msm(tasks) => msm::msm(context, tasks),
                 Op::FixedBase(it) => msm::fixed_base(context, it),
-                Op::SparseMul(it) => sparse::sparse_mul(context, field(&it.output)?, it),
+                Op::SparseMul(it) => sparse::sparse_mul(context, &field(&it.output)?, it),
                 Op::MapRows(it) => rows::map_rows(context, field(&it.outputs[0])?, it),
+                Op::Scan(it) => scan::scan_large(context, field(&it.output)?, it),
+                Op::FindNonzero { input, output } => select::find_nonzero(context, input, output),
+                Op::Gather(it) => select::gather(context, it),
                 _ => Err(op.operation().unsupported(NAME, "any element")),
             }
         }
@@ -78,11 +93,15 @@ impl BackendQueue for CpuQueue {
 /// The bytes that [`CpuQueue::submit`] needs for `work`, beyond its arguments.
 pub fn workspace(context: &Context, work: &Work) -> Result<usize> {
     let Work { operation, element, rows, columns, .. } = *work;
+    if let Some(field) = context.kernels.small.get(element) {
+        return small::workspace(context, field, work);
+    }
     // No machine holds more, and the estimates cannot overflow with it.
     let (rows, field) = (rows.min(1 << 44), || context.field(operation, element));
     match (operation, element) {
-        (Operation::Clear | Operation::Copy, _) => Ok(0),
-        (Operation::Powers, _) => field().map(|_| 0),
+        (Operation::Clear | Operation::Copy | Operation::Gather, _) => Ok(0),
+        (Operation::Powers | Operation::FindNonzero, _) => field().map(|_| 0),
+        (Operation::Scan, _) => field().map(|_| scan::workspace(work)),
         (Operation::Inverse, _) => Ok(vector::inverse_workspace(context, field()?)),
         (Operation::Ntt | Operation::Lde, _) => Ok(ntt::workspace(context, field()?, rows)),
         (Operation::Msm, Element::Point(group)) => msm::workspace(context, group, rows, columns),

@@ -36,17 +36,31 @@ pub unsafe fn map_rows<T: Pod + Sync>(
     let uniforms = uniforms.map_or(&[][..], |column| unsafe { column.only_column() });
 
     let (rows, instructions) = (outputs[0].rows, program.instructions());
-    let packs = REGISTER_BYTES / (program.registers() * field.scratch_bytes(MAX_WIDTH));
+    let registers = program.registers() + program.sums();
+    let mut canonical = T::zeroed();
+    bytemuck::bytes_of_mut(&mut canonical)[0] = 1;
+    let conversions = [canonical, field.inverse(&canonical)];
+    let packs = REGISTER_BYTES / (registers * field.scratch_bytes(MAX_WIDTH));
     let block = (packs.clamp(1, 16) * MAX_WIDTH).min(rows);
     let grain = (GRAIN / instructions.len()).max(1).next_multiple_of(block);
-    let (count, bytes) = (rows.div_ceil(grain), program.registers() * field.scratch_bytes(block));
+    let (count, bytes) = (rows.div_ceil(grain), registers * field.scratch_bytes(block));
     let mut workspace = context.workspace(count, bytes, "row program registers")?;
     let outcome = Outcome::new();
     context.share(&mut workspace, count, &|jobs, scratch| {
         let (constants, inputs, outputs) = (&constants[..], &inputs[..], &outputs[..]);
         for start in jobs.flat_map(|job| chunk(job, grain, rows).step_by(block)) {
             let rows = start..rows.min(start + block);
-            let frame = Frame { instructions, constants, uniforms, inputs, outputs, rows };
+            let frame = Frame {
+                instructions,
+                constants,
+                uniforms,
+                inputs,
+                steppings: &arguments.steppings,
+                sums: program.registers() as u32..registers as u32,
+                conversions,
+                outputs,
+                rows,
+            };
             // SAFETY: blocks are disjoint, and an input that is also an output is never rotated.
             outcome.record(unsafe { field.interpret(&frame, scratch) });
         }

@@ -15,9 +15,30 @@ use crate::memory::{Array, Matrix, items_in};
 /// Entries and row ends in one job.
 const GRAIN: usize = 2048;
 
+/// The arithmetic of a product, as [`FieldKernels`] defines it.
+pub trait Products<T>: Sync {
+    fn products(&self, products: &mut [T], values: &[T], indices: &[u32], vector: &[T]);
+
+    fn sum(&self, cells: &[T]) -> T;
+}
+
+impl<T> Products<T> for &dyn FieldKernels<T> {
+    fn products(&self, products: &mut [T], values: &[T], indices: &[u32], vector: &[T]) {
+        FieldKernels::products(*self, products, values, indices, vector);
+    }
+
+    fn sum(&self, cells: &[T]) -> T {
+        FieldKernels::sum(*self, cells)
+    }
+}
+
 /// An estimate for a matrix with a few entries in a row.
+pub fn workspace_cells(context: &Context, rows: usize) -> usize {
+    context.threads() * GRAIN + rows.div_ceil(GRAIN / 8)
+}
+
 pub fn workspace<T>(context: &Context, field: &dyn FieldKernels<T>, rows: usize) -> usize {
-    field.scratch_bytes(context.threads() * GRAIN + rows.div_ceil(GRAIN / 8))
+    field.scratch_bytes(workspace_cells(context, rows))
 }
 
 /// The rows that end, and the entries that lie, in the first `steps` of the sequence.
@@ -34,7 +55,7 @@ fn position(offsets: &[u32], steps: usize) -> (usize, usize) {
 /// The arguments obey [`Queue::sparse_mul`](lockstep_backend_api::Queue::sparse_mul).
 pub unsafe fn sparse_mul<T: Pod + Sync>(
     context: &Context,
-    field: &dyn FieldKernels<T>,
+    field: &dyn Products<T>,
     arguments: &SparseMul<'_>,
 ) -> Result<()> {
     // SAFETY: nothing writes the inputs, which are single columns.

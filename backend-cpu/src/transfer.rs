@@ -5,8 +5,9 @@ use lockstep_backend_api::raw::View;
 use lockstep_backend_api::{Element, Encoding, Operation, Result, Source};
 
 use crate::context::{Context, Grid, Outcome};
-use crate::kernels::{FieldKernels, Scalar256};
+use crate::kernels::Scalar256;
 use crate::memory::Matrix;
+use crate::small;
 
 /// Bytes in one job: small enough to be converted while they are in cache.
 const GRAIN_BYTES: usize = 256 << 10;
@@ -19,18 +20,26 @@ fn grid(bytes: &Matrix<'_, u8>, element: Element) -> Grid {
     Grid { rows: bytes.rows, columns: bytes.columns, grain }
 }
 
-/// The kernels and the factor that convert from or to `encoding`, unless it is the stored form.
-fn conversion(
+/// Converts whole elements in place.
+pub type Conversion = Box<dyn Fn(&mut [u8]) + Sync>;
+
+/// The conversion from or to `encoding`, unless it is the stored form.
+pub fn conversion(
     context: &Context,
     element: Element,
     encoding: Encoding,
     to_stored: bool,
-) -> Result<Option<(&'static dyn FieldKernels<Scalar256>, Scalar256)>> {
+) -> Result<Option<Conversion>> {
     match encoding {
         Encoding::Stored => Ok(None),
         Encoding::Canonical => {
+            if let Some(field) = context.kernels.small.get(element) {
+                let factor = if to_stored { field.constants().radix } else { 1 };
+                return Ok(Some(Box::new(move |bytes| small::convert(field, bytes, factor))));
+            }
             let field = context.field(Operation::Copy, element)?;
-            Ok(Some((field, if to_stored { field.inverse(&CANONICAL) } else { CANONICAL })))
+            let factor = if to_stored { field.inverse(&CANONICAL) } else { CANONICAL };
+            Ok(Some(Box::new(move |bytes| field.scale(bytemuck::cast_slice_mut(bytes), &factor))))
         }
         _ => Err(Operation::Copy.unsupported(crate::backend::NAME, format_args!("{encoding:?}"))),
     }
@@ -51,8 +60,8 @@ pub unsafe fn upload(
         // SAFETY: pieces are disjoint.
         let piece = unsafe { bytes.write(column, rows) };
         outcome.record(source.read_at(offset as u64, piece));
-        if let Some((field, factor)) = &conversion {
-            field.scale(bytemuck::cast_slice_mut(piece), factor);
+        if let Some(convert) = &conversion {
+            convert(piece);
         }
     });
     outcome.finish()?;
@@ -74,15 +83,15 @@ pub unsafe fn download(
     context.each_piece(grid(&bytes, from.element), &|column, rows| {
         // SAFETY: pieces are disjoint, and the view has no writer.
         let (from, into) = unsafe { (bytes.read(column, rows.clone()), into.write(column, rows)) };
-        let Some((field, factor)) = &conversion else { return into.copy_from_slice(from) };
+        let Some(convert) = &conversion else { return into.copy_from_slice(from) };
         // The host's bytes may have any alignment.
-        let mut staging = [[0; 4]; 64];
+        let mut staging = [0u64; 256];
         let size = size_of_val(&staging);
         for (from, into) in from.chunks(size).zip(into.chunks_mut(size)) {
-            let cells = &mut staging[..from.len() / size_of::<Scalar256>()];
-            cells.copy_from_slice(bytemuck::cast_slice(from));
-            field.scale(cells, factor);
-            into.copy_from_slice(bytemuck::cast_slice(cells));
+            let cells = &mut bytemuck::bytes_of_mut(&mut staging)[..from.len()];
+            cells.copy_from_slice(from);
+            convert(cells);
+            into.copy_from_slice(cells);
         }
     });
     context.meter.count_download(total as u64);

@@ -17,10 +17,10 @@ pub use group::{Addition, GroupKernels, MAX_BATCH, Point};
 pub use interpreter::Frame;
 use lockstep_backend_api::{Curve, Field, Group};
 
-use crate::Isa;
 use crate::arithmetic::portable::Portable;
 use crate::arithmetic::prime::Prime;
 use crate::arithmetic::quadratic::Quadratic;
+use crate::{Isa, small};
 
 /// An element of a curve's scalar field.
 pub type Scalar256 = [u64; 4];
@@ -38,14 +38,16 @@ struct CurveKernels {
 pub struct Kernels {
     bn254: CurveKernels,
     bls12_381: CurveKernels,
+    pub small: small::Table,
 }
 
 /// The table for the arithmetic `$lanes!(configuration, words, 52-bit limbs)`.
 macro_rules! table {
-    ($lanes:ident, $isa:ty) => {
+    ($lanes:ident, $isa:ty, $small:expr) => {
         Kernels {
             bn254: table!(@ $lanes, $isa, ark_bn254, 4, 5),
             bls12_381: table!(@ $lanes, $isa, ark_bls12_381, 6, 8),
+            small: $small,
         }
     };
     (@ $lanes:ident, $isa:ty, $curve:ident, $words:literal, $limbs:literal) => {{
@@ -75,19 +77,20 @@ impl Kernels {
     /// If the processor lacks the instructions.
     pub fn new(isa: Isa) -> Self {
         assert!(isa.is_available(), "this processor lacks {isa}");
+        let small = small::Table::new(isa);
         match isa {
             #[cfg(target_arch = "x86_64")]
-            Isa::Adx => table!(one_lane, crate::arithmetic::adx::Adx),
+            Isa::Adx | Isa::Avx512 => table!(one_lane, crate::arithmetic::adx::Adx, small),
             #[cfg(target_arch = "x86_64")]
-            Isa::Ifma => table!(eight_lanes, crate::arithmetic::avx512::Avx512),
-            _ => table!(one_lane, Portable),
+            Isa::Ifma => table!(eight_lanes, crate::arithmetic::avx512::Avx512, small),
+            _ => table!(one_lane, Portable, small),
         }
     }
 
     /// The code of [`Isa::Ifma`] over vectors that any processor can run.
     #[cfg(test)]
     pub fn emulated() -> Self {
-        table!(eight_lanes, crate::arithmetic::emulated::Emulated)
+        table!(eight_lanes, crate::arithmetic::emulated::Emulated, small::Table::emulated())
     }
 
     pub fn field(&self, field: Field) -> Option<&'static dyn FieldKernels<Scalar256>> {

@@ -6,7 +6,7 @@
 //! `shift * root^reverse(j)`, so a pass is many small transforms of strided lines, and a coset is
 //! free. Twiddles are made as they are needed, and no table outlives the call.
 
-mod permute;
+pub mod permute;
 
 use std::ops::Range;
 
