@@ -1,0 +1,95 @@
+//! Watching the phases of proving.
+
+use std::cell::Cell;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use lockstep_backend_api::Queue;
+
+use crate::Result;
+
+/// A finished phase.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Phase {
+    /// What was done, such as `quotient`.
+    pub name: &'static str,
+    /// The wall time until the device had finished it.
+    pub time: Duration,
+    /// Bytes copied to the device meanwhile, by this job or any other.
+    pub h2d_bytes: u64,
+    /// Bytes copied from the device meanwhile, by this job or any other.
+    pub d2h_bytes: u64,
+}
+
+/// Is told of each phase of a job.
+///
+/// An observed job waits for its device after every phase, which makes it a little slower.
+pub trait Observer: Send + Sync {
+    /// A phase begins, after `done` of the job's `total`.
+    fn started(&self, name: &'static str, done: usize, total: usize) {
+        let _ = (name, done, total);
+    }
+
+    /// A phase has ended.
+    fn finished(&self, phase: &Phase) {
+        let _ = phase;
+    }
+}
+
+/// An [`Observer`] that collects the phases. Clones share them.
+#[derive(Clone, Debug, Default)]
+pub struct Timings(Arc<Mutex<Vec<Phase>>>);
+
+impl Timings {
+    /// An empty collection.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Removes and returns the phases so far, in the order that they ended.
+    pub fn take(&self) -> Vec<Phase> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Observer for Timings {
+    fn finished(&self, phase: &Phase) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(phase.clone());
+    }
+}
+
+/// Runs the phases of one job on its queue.
+pub(crate) struct Phases<'a> {
+    queue: &'a Queue,
+    observer: Option<&'a dyn Observer>,
+    done: Cell<usize>,
+    total: usize,
+}
+
+impl<'a> Phases<'a> {
+    pub fn new(queue: &'a Queue, observer: Option<&'a dyn Observer>, total: usize) -> Self {
+        Phases { queue, observer, done: Cell::new(0), total }
+    }
+
+    pub fn run<T>(&self, name: &'static str, work: impl FnOnce(&Queue) -> Result<T>) -> Result<T> {
+        let meter = self.queue.device().meter();
+        let before = self.observer.map(|observer| {
+            observer.started(name, self.done.get(), self.total);
+            (observer, meter.counters(), Instant::now())
+        });
+        let result = work(self.queue)?;
+        self.done.set(self.done.get() + 1);
+        if let Some((observer, before, start)) = before {
+            self.queue.finish()?;
+            let after = meter.counters();
+            observer.finished(&Phase {
+                name,
+                time: start.elapsed(),
+                h2d_bytes: after.h2d_bytes - before.h2d_bytes,
+                d2h_bytes: after.d2h_bytes - before.d2h_bytes,
+            });
+        }
+        Ok(result)
+    }
+}

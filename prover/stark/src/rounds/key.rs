@@ -1,0 +1,121 @@
+//! All that depends on the AIRs and their heights alone, resident on a device.
+
+use lockstep_backend_api::{Device, Queue, RowProgram, SharedBuffer};
+
+use super::budget::{Budget, require};
+use super::commitment::{Commitment, Held, Matrix};
+use super::logup::{LogUp, Reads};
+use super::protocol::Protocol;
+use super::quotient::Quotient;
+use super::table::Table;
+use super::trace::{Origin, Request, Rows, extend_all};
+use super::uniforms::Layout;
+use crate::Result;
+
+#[derive(Debug)]
+pub struct Key {
+    pub device: Device,
+    pub protocol: Protocol,
+    pub tables: Vec<Table>,
+    pub preprocessed: Option<Commitment>,
+    /// Whether a valid trace may give a proof that is rejected.
+    pub oversized: bool,
+    pub(super) layout: Layout,
+    pub(super) alpha_powers: RowProgram,
+    pub(super) logups: Vec<Option<LogUp>>,
+    pub(super) quotients: Vec<Quotient>,
+    /// The bytes that a proof takes beside its matrices and trees.
+    pub(super) overhead: u128,
+}
+
+impl Key {
+    /// Takes at least one table, and the preprocessed trace of each that has one. Nothing is done
+    /// unless a proof can follow.
+    pub fn new(
+        device: &Device,
+        protocol: &Protocol,
+        tables: Vec<Table>,
+        preprocessed: &[Option<Origin<'_>>],
+    ) -> Result<Self> {
+        for (table, trace) in tables.iter().zip(preprocessed) {
+            table.check_reads(&table.constraints)?;
+            table.check_quotient(protocol)?;
+            if let Some(trace) = trace {
+                let shape = (table.height, table.preprocessed_width);
+                trace.expect(protocol, table.index, "preprocessed trace", shape)?;
+            }
+        }
+        let (budget, layout) =
+            (Budget { protocol, tables: &tables }, Layout::new(protocol, &tables));
+        let from_host = |table: &Table| {
+            let rows = Rows { bytes: &[], cells: 0, width: table.width };
+            Origin::Host(rows).staged_columns(protocol, table.height, false)
+        };
+        let label = "the prepared AIRs and a proof";
+        let uniforms = (layout.rows() * protocol.field().bytes()) as u128;
+        let bytes = budget.resident() + budget.proof(from_host) + uniforms;
+        // A backend may refuse to plan for what could never fit; the size is the better reason.
+        let workspace =
+            budget.plan(device).or_else(|e| require(device, bytes, label).and(Err(e)))?;
+        require(device, bytes + u128::from(workspace), label)?;
+
+        let queue = &device.queue()?;
+        let (preprocessed, kept) = commit_preprocessed(queue, protocol, &tables, preprocessed)?;
+        let (mut logups, mut quotients) = (Vec::new(), Vec::<Quotient>::new());
+        for (table, kept) in tables.iter().zip(kept) {
+            let logup = || LogUp::new(queue, protocol, &layout, table, kept);
+            logups.push((!table.lookups.is_empty()).then(logup).transpose()?);
+            let same = |other: &Table| (other.height, other.chunks) == (table.height, table.chunks);
+            let like = tables.iter().position(same).and_then(|first| quotients.get(first));
+            quotients.push(Quotient::new(queue, protocol, &layout, table, like)?);
+        }
+        Ok(Key {
+            device: device.clone(),
+            protocol: protocol.clone(),
+            oversized: tables.iter().any(|table| table.oversized_constraint().is_some()),
+            tables,
+            preprocessed,
+            alpha_powers: queue.row_program(layout.program(protocol).build()?)?,
+            layout,
+            logups,
+            quotients,
+            overhead: uniforms + u128::from(workspace),
+        })
+    }
+
+    pub fn budget(&self) -> Budget<'_> {
+        Budget { protocol: &self.protocol, tables: &self.tables }
+    }
+
+    pub fn has_lookups(&self) -> bool {
+        self.logups.iter().any(Option::is_some)
+    }
+}
+
+/// The commitment, and for each table its preprocessed trace if its lookups read that.
+fn commit_preprocessed(
+    queue: &Queue,
+    protocol: &Protocol,
+    tables: &[Table],
+    traces: &[Option<Origin<'_>>],
+) -> Result<(Option<Commitment>, Vec<Option<SharedBuffer>>)> {
+    let present = tables.iter().zip(traces).filter_map(|(table, trace)| {
+        let (origin, keep) = (trace.clone()?, Reads::of(table).preprocessed);
+        Some((
+            table,
+            Request { origin, height: table.height, width: table.preprocessed_width, keep },
+        ))
+    });
+    let (owners, requests): (Vec<_>, Vec<_>) = present.unzip();
+    let (mut matrices, mut kept) = (Vec::new(), vec![None; tables.len()]);
+    for (table, (lde, trace)) in owners.into_iter().zip(extend_all(queue, protocol, &requests)?) {
+        matrices.push(Matrix::new(lde, table.index, table.opens_next[1]));
+        if let Some(Held::Own(trace)) = trace {
+            kept[table.index] = Some(queue.share(trace)?);
+        }
+    }
+    if matrices.is_empty() {
+        return Ok((None, kept));
+    }
+    Ok((Some(Commitment::new(queue, protocol, matrices)?.share(queue)?), kept))
+}
