@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use lockstep::Curve;
-use lockstep_benches::{Bench, Scalars, Setting, Tables, WitnessKind, Workload};
+use lockstep::backend::{Extension, Field};
+use lockstep_benches::{Bench, HashKind, Scalars, Setting, Tables, WitnessKind, Workload};
 
 type Variant = fn(&mut Setting);
 
-/// Each benchmark is a workload's defaults with one change.
+/// Each benchmark is a workload's defaults with few changes.
 const BENCHMARKS: &[(Workload, &str, Variant)] = &[
     (Workload::Msm, "default", |_| {}),
     (Workload::Msm, "no-tables", |setting| setting.tables = Tables::Off),
@@ -20,6 +21,35 @@ const BENCHMARKS: &[(Workload, &str, Variant)] = &[
     (Workload::Inverse, "default", |_| {}),
     (Workload::Groth16, "default", |_| {}),
     (Workload::Groth16, "bits", |setting| setting.witness = WitnessKind::Bits),
+    (Workload::Ntt, "goldilocks", |setting| setting.field = Some(Field::Goldilocks)),
+    (Workload::Ntt, "babybear", |setting| setting.field = Some(Field::BabyBear)),
+    (Workload::Lde, "goldilocks-20-columns", |setting| {
+        (setting.field, setting.batch, setting.blowup) = (Some(Field::Goldilocks), 20, 4);
+    }),
+    (Workload::Lde, "babybear-20-columns", |setting| {
+        (setting.field, setting.batch, setting.blowup) = (Some(Field::BabyBear), 20, 4);
+    }),
+    (Workload::Inverse, "goldilocks", |setting| setting.field = Some(Field::Goldilocks)),
+    (Workload::Inverse, "goldilocks3", |setting| setting.extension = Some(Extension::Goldilocks3)),
+    (Workload::Merkle, "20-columns", |setting| setting.batch = 20),
+    (Workload::Merkle, "poseidon2-20-columns", |setting| {
+        (setting.field, setting.hash) = (Some(Field::KoalaBear), HashKind::Poseidon2Width16);
+        setting.batch = 20;
+    }),
+    (Workload::Fold, "default", |_| {}),
+    (Workload::Fold, "arity-16", |setting| setting.arity = 16),
+    (Workload::Scan, "default", |_| {}),
+    (Workload::Scan, "goldilocks3-product", |setting| {
+        (setting.extension, setting.product) = (Some(Extension::Goldilocks3), true);
+    }),
+    (Workload::Barycentric, "20-columns", |setting| setting.batch = 20),
+    (Workload::Deep, "20-columns", |setting| setting.batch = 20),
+    (Workload::Grind, "8-puzzles", |setting| setting.batch = 8),
+    (Workload::Rows, "20-columns", |setting| setting.batch = 20),
+    (Workload::Upload, "20-columns", |setting| setting.batch = 20),
+    (Workload::Upload, "20-columns-by-rows", |setting| {
+        (setting.batch, setting.by_rows) = (20, true)
+    }),
 ];
 
 fn workloads(criterion: &mut Criterion) {

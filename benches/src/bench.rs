@@ -2,11 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use lockstep_backend_api::{ByteSize, Curve, Device, DeviceKind, Error};
+use lockstep_backend_api::ark::ArkField;
+use lockstep_backend_api::{ByteSize, Device, DeviceKind, Error, Field, ark};
 use lockstep_conformance::available_host_memory;
 use lockstep_conformance::sample::Rng;
 
-use crate::{Load, Measurement, Result, Sample, Setting, Workload, columns, groth16, msm};
+use crate::{
+    Load, Measurement, Result, Sample, Setting, Workload, columns, groth16, hashing, known, msm,
+};
 
 /// A workload whose inputs exist. Only `run` is timed.
 pub(crate) trait Job {
@@ -20,6 +23,11 @@ pub(crate) trait Job {
     fn check(&mut self) -> Result<bool>;
 
     fn load(&self) -> Option<Load> {
+        None
+    }
+
+    /// The witnesses that a search in order tries.
+    fn tries(&self) -> Option<u64> {
         None
     }
 
@@ -57,26 +65,19 @@ impl Bench {
         self.bases.take_if(|bases| !bases.serves(setting));
         self.key.take_if(|key| !key.serves(setting));
         self.device.trim()?;
-        let job = match setting.curve {
-            Curve::Bn254 => self.job::<ark_bn254::Fr>(setting),
-            Curve::Bls12381 => self.job::<ark_bls12_381::Fr>(setting),
-            other => Err(Error::InvalidArgument(format!("no benchmark covers {other}")).into()),
+        let (device, rng) = (&self.device, &mut Rng::new(1, setting.workload.name()));
+        let (bases, key) = (&mut self.bases, &mut self.key);
+        let job = match (setting.workload, setting.base_field()) {
+            (Workload::Groth16, _) => groth16::prepare(device, setting, key),
+            (Workload::Grind, _) => hashing::grind(device, setting, rng),
+            (_, Field::Bn254Fr) => curve_job::<ark_bn254::Fr>(device, setting, rng, bases),
+            (_, Field::Bls12381Fr) => curve_job::<ark_bls12_381::Fr>(device, setting, rng, bases),
+            (_, Field::Goldilocks) => small_field_job::<ark::Goldilocks>(device, setting, rng),
+            (_, Field::BabyBear) => small_field_job::<ark::BabyBear>(device, setting, rng),
+            (_, Field::KoalaBear) => small_field_job::<ark::KoalaBear>(device, setting, rng),
+            _ => Err(uncovered(setting)),
         }?;
         Ok(Prepared { device: self.device.clone(), job })
-    }
-
-    fn job<F: lockstep_backend_api::ark::ArkField>(
-        &mut self,
-        setting: &Setting,
-    ) -> Result<Box<dyn Job>> {
-        let (device, rng) = (&self.device, &mut Rng::new(1, setting.workload.name()));
-        match setting.workload {
-            Workload::Msm => msm::prepare::<F>(device, setting, rng, &mut self.bases),
-            Workload::Ntt => columns::ntt::<F>(device, setting, rng),
-            Workload::Lde => columns::lde::<F>(device, setting, rng),
-            Workload::Inverse => columns::inverse::<F>(device, setting, rng),
-            Workload::Groth16 => groth16::prepare(device, setting, &mut self.key),
-        }
     }
 
     /// Runs a setting once to warm up and then `runs` times, or by default for about half a second.
@@ -91,7 +92,57 @@ impl Bench {
         }
         let phases = prepared.job.phases(samples.len().div_ceil(3))?;
         let (device, load) = (self.device.info().clone(), prepared.job.load());
-        Ok(Measurement { setting: *setting, device, first, samples, load, phases })
+        let tries = prepared.job.tries();
+        Ok(Measurement { setting: *setting, device, first, samples, load, tries, phases })
+    }
+}
+
+fn uncovered(setting: &Setting) -> crate::Error {
+    Error::InvalidArgument(format!("no benchmark covers {setting}")).into()
+}
+
+fn curve_job<F: ArkField>(
+    device: &Device,
+    setting: &Setting,
+    rng: &mut Rng,
+    bases: &mut Option<msm::Resident>,
+) -> Result<Box<dyn Job>> {
+    match setting.workload {
+        Workload::Msm => msm::prepare::<F>(device, setting, rng, bases),
+        _ => field_job::<F>(device, setting, rng),
+    }
+}
+
+fn small_field_job<F: ArkField>(
+    device: &Device,
+    setting: &Setting,
+    rng: &mut Rng,
+) -> Result<Box<dyn Job>> {
+    match setting.workload {
+        Workload::Inverse if setting.extension.is_some() => {
+            known::inverse_extension::<F>(device, setting, rng)
+        }
+        Workload::Merkle => hashing::merkle::<F>(device, setting, rng),
+        Workload::Fold => known::fold::<F>(device, setting, rng),
+        Workload::Barycentric => known::barycentric::<F>(device, setting, rng),
+        Workload::Deep => known::deep::<F>(device, setting, rng),
+        Workload::Rows => known::rows::<F>(device, setting, rng),
+        _ => field_job::<F>(device, setting, rng),
+    }
+}
+
+fn field_job<F: ArkField>(
+    device: &Device,
+    setting: &Setting,
+    rng: &mut Rng,
+) -> Result<Box<dyn Job>> {
+    match setting.workload {
+        Workload::Ntt => columns::ntt::<F>(device, setting, rng),
+        Workload::Lde => columns::lde::<F>(device, setting, rng),
+        Workload::Inverse => columns::inverse::<F>(device, setting, rng),
+        Workload::Scan => known::scan::<F>(device, setting, rng),
+        Workload::Upload => known::upload::<F>(device, setting, rng),
+        _ => Err(uncovered(setting)),
     }
 }
 

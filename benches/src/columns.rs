@@ -24,6 +24,8 @@ struct Columns {
     input: Buffer,
     /// `None` for work in place.
     output: Option<Buffer>,
+    /// Whether a run starts and ends in ordinary host memory.
+    transfers: bool,
     values: Vec<u8>,
     found: Vec<u8>,
     /// A result that has been verified, with which later ones are only compared.
@@ -54,6 +56,7 @@ fn prepare<F: ArkField>(
     queue.upload(input.view(), &values, Encoding::Stored)?;
     Ok(Box::new(Columns {
         output: output.transpose()?,
+        transfers: setting.transfers && setting.reads("transfers"),
         found: Vec::new(),
         verified: None,
         enqueue: Box::new(enqueue),
@@ -68,8 +71,15 @@ fn prepare<F: ArkField>(
 
 impl Job for Columns {
     fn reset(&mut self) -> Result<()> {
+        if self.transfers {
+            // Written, so that no run pays for fresh pages.
+            self.found.clear();
+            self.found.resize(self.output.as_ref().unwrap_or(&self.input).view().bytes(), 1);
+            self.queue.clear(self.input.view())?;
+        }
         match &self.output {
             Some(output) => self.queue.clear(output.view())?,
+            None if self.transfers => {}
             None => self.queue.upload(self.input.view(), &self.values, Encoding::Stored)?,
         }
         Ok(self.queue.finish()?)
@@ -77,16 +87,22 @@ impl Job for Columns {
 
     fn run(&mut self) -> Result<()> {
         let output = self.output.as_ref().unwrap_or(&self.input);
+        if self.transfers {
+            self.queue.upload(self.input.view(), &self.values, Encoding::Stored)?;
+        }
         (self.enqueue)(&self.queue, self.input.view(), output.view())?;
+        if self.transfers {
+            self.queue.download_into(output.view(), &mut self.found, Encoding::Stored)?;
+        }
         Ok(self.queue.finish()?)
     }
 
     fn check(&mut self) -> Result<bool> {
         let output = self.output.as_ref().unwrap_or(&self.input).view();
-        if self.found.is_empty() {
-            self.found = vec![0; output.bytes()];
+        if !self.transfers {
+            self.found.resize(output.bytes(), 0);
+            self.queue.download_into(output, &mut self.found, Encoding::Stored)?;
         }
-        self.queue.download_into(output, &mut self.found, Encoding::Stored)?;
         if let Some(verified) = &self.verified {
             return Ok(self
                 .found
@@ -100,9 +116,10 @@ impl Job for Columns {
     }
 }
 
-/// The root of unity of order `len` that snarkjs uses.
-fn root<F: ArkField>(len: usize) -> Result<F> {
-    let root = Scalar::from_u64(F::FIELD, 5).root_of_unity(len.ilog2())?;
+/// The root of unity of order `len` that snarkjs uses or, in a small field, that the generator gives.
+pub(crate) fn root<F: ArkField>(len: usize) -> Result<F> {
+    let non_residue = if F::FIELD.is_small() { F::GENERATOR } else { F::from(5u8) };
+    let root = Scalar::from(non_residue).root_of_unity(len.ilog2())?;
     Ok(root.to_ark().expect("the root is in the field"))
 }
 
@@ -112,9 +129,15 @@ fn same_polynomials<F: ArkField>(
     input: Polynomials<F>,
     output: Polynomials<F>,
 ) -> impl Fn(&[u8], &[u8]) -> bool + use<F> {
-    let (weight, point) = (rng.element(), rng.element());
+    // In a small field one point proves little, and may well lie on a domain.
+    let trials: Vec<(F, F)> = std::iter::repeat_with(|| (rng.element(), rng.element()))
+        .filter(|&(_, point)| !input.has_on_domain(point) && !output.has_on_domain(point))
+        .take(if F::BYTES < 8 { 3 } else { 1 })
+        .collect();
     move |before, after| {
-        input.evaluate(before, weight, point) == output.evaluate(after, weight, point)
+        trials.iter().all(|&(weight, point)| {
+            input.evaluate(before, weight, point) == output.evaluate(after, weight, point)
+        })
     }
 }
 

@@ -19,6 +19,10 @@ pub(crate) struct Polynomials<F> {
 }
 
 impl<F: ArkField> Polynomials<F> {
+    pub fn has_on_domain(&self, point: F) -> bool {
+        self.domain.is_some_and(|(_, shift)| (point / shift).pow([self.rows as u64]).is_one())
+    }
+
     /// The value at `point` of the columns' sum, weighted with the powers of `weight`.
     pub fn evaluate(&self, cells: &[u8], weight: F, point: F) -> F {
         let shift = usize::BITS - self.rows.ilog2();
@@ -57,7 +61,10 @@ fn barycentric<F: ArkField>(values: &[F], root: F, point: F) -> F {
 
 pub(crate) fn are_inverses<F: ArkField>(values: &[u8], inverses: &[u8]) -> bool {
     let mut pairs = values.chunks(F::BYTES).zip(inverses.chunks(F::BYTES));
-    pairs.all(|(value, inverse)| F::read_stored(value) * F::read_stored(inverse) == F::ONE)
+    pairs.all(|(value, inverse)| {
+        let (value, inverse) = (F::read_stored(value), F::read_stored(inverse));
+        (value * inverse).is_one() || (value.is_zero() && inverse.is_zero())
+    })
 }
 
 /// An identity cannot tell `x` from `x + p`.
@@ -66,5 +73,5 @@ pub(crate) fn are_reduced<F: ArkField>(cells: &[u8]) -> bool {
     cells
         .par_chunks(F::BYTES)
         .with_min_len(CHUNK)
-        .all(|cell| cell.iter().rev().lt(modulus.iter().rev()))
+        .all(|cell| cell.iter().rev().lt(modulus[..F::BYTES].iter().rev()))
 }

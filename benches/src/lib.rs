@@ -15,13 +15,18 @@
 mod bench;
 mod columns;
 mod groth16;
+mod hashing;
 mod identity;
+mod known;
 mod measurement;
 mod msm;
 mod setting;
+mod workload;
 
 pub use bench::{Bench, Prepared};
+pub use hashing::HashKind;
 pub use lockstep_conformance::sample::Scalars;
 pub use lockstep_groth16::{Error, Result, WitnessKind};
 pub use measurement::{Load, Measurement, Sample, median};
-pub use setting::{Setting, Tables, Workload};
+pub use setting::{Setting, Tables};
+pub use workload::Workload;

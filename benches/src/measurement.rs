@@ -48,6 +48,8 @@ pub struct Measurement {
     pub samples: Vec<Sample>,
     /// The cost of the resident bases or key.
     pub load: Option<Load>,
+    /// For proofs of work, the witnesses up to the smallest that solves each puzzle.
+    pub tries: Option<u64>,
     /// The median time of each phase of a proof, from further runs that wait after each phase.
     pub phases: Vec<(&'static str, Duration)>,
 }
@@ -94,7 +96,7 @@ impl Measurement {
             "version": Self::VERSION,
             "workload": self.setting.workload.name(),
             "log_size": self.setting.log_size,
-            "curve": self.setting.curve.name(),
+            "field": self.setting.base_field().name(),
             "backend": self.device.id,
             "device": self.device.description,
             "runs": self.samples.len(),
@@ -108,6 +110,12 @@ impl Measurement {
             "peak_device_bytes": self.most(|sample| sample.peak_device_bytes),
         });
         self.setting.values().for_each(|(name, value)| line[name] = value);
+        if self.setting.is_on_curve() {
+            line["curve"] = json!(self.setting.curve.name());
+        }
+        if let Some(tries) = self.tries {
+            line["tries"] = json!(tries);
+        }
         if let Some(load) = self.load {
             line["load_ms"] = json!(milliseconds(load.time));
             line["resident_bytes"] = json!(load.bytes);
@@ -134,6 +142,9 @@ impl fmt::Display for Measurement {
         )?;
         if let Some(load) = self.load {
             write!(f, ", {} loaded in {:.0} ms", ByteSize(load.bytes), milliseconds(load.time))?;
+        }
+        if let Some(tries) = self.tries {
+            write!(f, ", {tries} tries")?;
         }
         write!(f, ")")?;
         self.phases

@@ -3,72 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use lockstep_backend_api::{ByteSize, Curve, Direction, Error, Group, Order};
+use lockstep_backend_api::{ByteSize, Curve, Direction, Error, Extension, Field, Group, Order};
 use lockstep_conformance::sample::Scalars;
 use lockstep_groth16::WitnessKind;
 use serde_json::{Value, json};
 
-/// A kind of work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Workload {
-    /// MSMs over resident bases and scalars, until the sums are on the host.
-    Msm,
-    /// An NTT of resident columns.
-    Ntt,
-    /// A coset LDE of resident columns.
-    Lde,
-    /// A batch inversion of resident columns.
-    Inverse,
-    /// A verified Groth16 proof from a resident key and a witness in ordinary host memory.
-    Groth16,
-}
-
-impl Workload {
-    /// Every workload.
-    pub const ALL: &[Workload] =
-        &[Workload::Msm, Workload::Ntt, Workload::Lde, Workload::Inverse, Workload::Groth16];
-
-    /// The workload's name, such as `msm`.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Workload::Msm => "msm",
-            Workload::Ntt => "ntt",
-            Workload::Lde => "lde",
-            Workload::Inverse => "inverse",
-            Workload::Groth16 => "groth16",
-        }
-    }
-
-    /// The fields of a [`Setting`] that the workload reads, beside the size and the curve.
-    pub const fn parameters(self) -> &'static [&'static str] {
-        match self {
-            Workload::Msm => &["group", "scalars", "batch", "tables"],
-            Workload::Ntt => &["batch", "direction", "order", "coset"],
-            Workload::Lde => &["batch", "blowup", "order"],
-            Workload::Inverse => &["batch"],
-            Workload::Groth16 => &["witness", "tables"],
-        }
-    }
-}
-
-impl fmt::Display for Workload {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl FromStr for Workload {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        Self::ALL.iter().copied().find(|workload| workload.name() == name).ok_or_else(|| {
-            let known: Vec<_> = Self::ALL.iter().map(|workload| workload.name()).collect();
-            let known = known.join(", ");
-            Error::InvalidArgument(format!("unknown workload {name:?} (known: {known})"))
-        })
-    }
-}
+use crate::{HashKind, Workload};
 
 /// The memory for precomputed multiples of resident bases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,15 +53,23 @@ impl FromStr for Tables {
 pub struct Setting {
     /// The kind of work.
     pub workload: Workload,
-    /// The logarithm of the number of points, of input rows, or of a key's domain.
+    /// The logarithm of the number of points, of input rows, of a key's domain, or of the
+    /// expected tries of a proof of work.
     pub log_size: u32,
-    /// The curve, which gives the field too.
+    /// The curve.
     pub curve: Curve,
+    /// The field, if it is not the one that [`base_field`](Self::base_field) would choose.
+    pub field: Option<Field>,
+    /// The extension. Without one, an inversion and a scan are in the field itself, and challenges
+    /// are in Plonky3's extension of degree 3 or 4.
+    pub extension: Option<Extension>,
+    /// The hash of a tree or of a proof of work.
+    pub hash: HashKind,
     /// Whether an MSM is in G2.
     pub g2: bool,
     /// The scalars of an MSM.
     pub scalars: Scalars,
-    /// The number of columns, or of MSMs over the same bases.
+    /// The number of columns, of MSMs over the same bases, or of proofs of work.
     pub batch: usize,
     /// The precomputed multiples of bases.
     pub tables: Tables,
@@ -131,20 +79,33 @@ pub struct Setting {
     pub order: (Order, Order),
     /// Whether an NTT is on a coset.
     pub coset: bool,
-    /// The output rows of an LDE for each input row.
+    /// The output rows of an LDE for each input row, and the step of a barycentric evaluation.
     pub blowup: usize,
+    /// Whether a transform starts and ends in ordinary host memory.
+    pub transfers: bool,
+    /// The input rows of a fold for each output row.
+    pub arity: usize,
+    /// The rows in a leaf of a tree.
+    pub rows_per_leaf: usize,
+    /// Whether a scan multiplies.
+    pub product: bool,
+    /// Whether the host holds an upload row after row.
+    pub by_rows: bool,
     /// The witness of a proof.
     pub witness: WitnessKind,
 }
 
 impl Setting {
     /// The defaults: BN254, G1, uniform scalars, tables, one forward NTT in natural order,
-    /// blowup 2 and a dense witness.
+    /// blowup 2, a dense witness, Keccak-256, arity 2 and one row to a leaf.
     pub fn new(workload: Workload, log_size: u32) -> Self {
         Setting {
             workload,
             log_size,
             curve: Curve::Bn254,
+            field: None,
+            extension: None,
+            hash: HashKind::Keccak256,
             g2: false,
             scalars: Scalars::Uniform,
             batch: 1,
@@ -153,6 +114,11 @@ impl Setting {
             order: (Order::Natural, Order::Natural),
             coset: false,
             blowup: 2,
+            transfers: false,
+            arity: 2,
+            rows_per_leaf: 1,
+            product: false,
+            by_rows: false,
             witness: WitnessKind::Dense,
         }
     }
@@ -161,28 +127,118 @@ impl Setting {
         if self.g2 { Group::G2(self.curve) } else { Group::G1(self.curve) }
     }
 
+    pub(crate) fn reads(&self, parameter: &str) -> bool {
+        self.workload.parameters().contains(&parameter)
+    }
+
+    fn chosen_field(&self) -> Option<Field> {
+        let of_extension = self.extension.filter(|_| self.reads("extension")).map(Extension::base);
+        self.field.filter(|_| self.reads("field")).or(of_extension)
+    }
+
+    pub(crate) fn is_on_curve(&self) -> bool {
+        self.reads("curve") && self.chosen_field().is_none()
+    }
+
+    /// The field of the data: the one that is set, or the extension's base, or the scalars of the
+    /// curve if the workload has one, or else Goldilocks.
+    pub fn base_field(&self) -> Field {
+        let usual = if self.reads("curve") { self.curve.scalar_field() } else { Field::Goldilocks };
+        self.chosen_field().unwrap_or(usual)
+    }
+
+    /// Whether the workload needs an extension even if none is set.
+    fn has_challenges(&self) -> bool {
+        self.reads("extension") && !matches!(self.workload, Workload::Inverse | Workload::Scan)
+    }
+
+    pub(crate) fn challenges(&self) -> Extension {
+        self.extension.unwrap_or(match self.base_field() {
+            Field::BabyBear => Extension::BabyBear4,
+            Field::KoalaBear => Extension::KoalaBear4,
+            _ => Extension::Goldilocks3,
+        })
+    }
+
+    pub(crate) fn shape(&self) -> (usize, usize) {
+        (1 << self.log_size, self.batch)
+    }
+
+    /// The shape if each column is one of the extension that is set.
+    pub(crate) fn extended_shape(&self) -> (usize, usize) {
+        let degree = self.extension.map_or(1, Extension::degree);
+        (1 << self.log_size, self.batch.saturating_mul(degree))
+    }
+
     /// Refuses a setting that names no work.
     pub fn check(&self) -> Result<(), Error> {
-        let lde = self.workload == Workload::Lde;
-        let log_blowup = if lde { self.blowup.trailing_zeros() } else { 0 };
-        let most = self.curve.scalar_field().two_adicity();
-        Err(Error::InvalidArgument(if self.batch == 0 {
+        let fault = self.shape_fault().or_else(|| self.field_fault());
+        fault.map_or(Ok(()), |why| Err(Error::InvalidArgument(why)))
+    }
+
+    fn shape_fault(&self) -> Option<String> {
+        use Workload::*;
+        let (field, log_size) = (self.base_field(), self.log_size);
+        let most = match self.workload {
+            Grind => 30,
+            Inverse | Merkle | Scan | Rows | Upload => 31,
+            _ => field.two_adicity(),
+        };
+        let log_blowup = if self.reads("blowup") { self.blowup.trailing_zeros() } else { 0 };
+        let divides = |factor: usize| factor.is_power_of_two() && factor.ilog2() <= log_size;
+        Some(if self.batch == 0 {
             "a batch has at least one member".into()
-        } else if lde && !self.blowup.is_power_of_two() {
+        } else if self.reads("blowup") && !self.blowup.is_power_of_two() {
             format!("a blowup is a power of two, not {}", self.blowup)
-        } else if lde && self.order.0 != Order::Natural {
-            "the input of an LDE is in natural order".into()
-        } else if self.log_size.saturating_add(log_blowup) > most {
-            format!("sizes on {} end at 2^{most}", self.curve)
+        } else if matches!(self.workload, Lde | Merkle) && self.order.0 != Order::Natural {
+            format!(
+                "the input of {} is in natural order",
+                if self.workload == Lde { "an LDE" } else { "a tree" }
+            )
+        } else if log_size.saturating_add(log_blowup) > most {
+            format!("sizes on {} end at 2^{most}", self.subject())
+        } else if self.reads("arity") && (self.arity < 2 || !divides(self.arity)) {
+            format!("an arity is a power of two from 2 to the size, not {}", self.arity)
+        } else if self.reads("rows_per_leaf") && !divides(self.rows_per_leaf) {
+            format!(
+                "the rows in a leaf are a power of two up to the size, not {}",
+                self.rows_per_leaf
+            )
         } else {
-            return Ok(());
-        }))
+            return None;
+        })
+    }
+
+    fn field_fault(&self) -> Option<String> {
+        let (field, hash, hashes) = (self.base_field(), self.hash, self.reads("hash"));
+        let foreign = self.extension.filter(|of| self.reads("extension") && of.base() != field);
+        Some(if let Some(extension) = foreign {
+            format!("{extension} is no extension of {field}")
+        } else if (hashes || self.has_challenges()) && !field.is_small() {
+            format!("{} needs a small field, not {field}", self.workload)
+        } else if hashes && hash.is_poseidon2() && field.bytes() != 4 {
+            format!("{hash} is for babybear and koalabear, not {field}")
+        } else if self.workload == Workload::Grind
+            && hash != HashKind::Keccak256
+            && !hash.is_poseidon2()
+        {
+            format!("there is no proof of work on {hash}")
+        } else {
+            return None;
+        })
+    }
+
+    fn subject(&self) -> &'static str {
+        if self.is_on_curve() { self.curve.name() } else { self.base_field().name() }
     }
 
     /// The parameters that the workload reads, with their values.
     pub(crate) fn values(&self) -> impl Iterator<Item = (&'static str, Value)> {
         let letter = |order| if order == Order::Natural { 'n' } else { 'r' };
+        let extension = self.has_challenges().then(|| self.challenges()).or(self.extension);
         let all = [
+            ("extension", json!(extension.map(Extension::name))),
+            ("hash", json!(self.hash.name())),
             ("group", json!(if self.g2 { "g2" } else { "g1" })),
             ("scalars", json!(self.scalars.name())),
             ("witness", json!(self.witness.to_string())),
@@ -192,15 +248,20 @@ impl Setting {
             ("order", json!(format!("{}{}", letter(self.order.0), letter(self.order.1)))),
             ("coset", json!(self.coset)),
             ("blowup", json!(self.blowup)),
+            ("transfers", json!(self.transfers)),
+            ("arity", json!(self.arity)),
+            ("rows_per_leaf", json!(self.rows_per_leaf)),
+            ("product", json!(self.product)),
+            ("by_rows", json!(self.by_rows)),
         ];
         let read = self.workload.parameters();
-        all.into_iter().filter(move |(name, _)| read.contains(name))
+        all.into_iter().filter(move |(name, value)| read.contains(name) && !value.is_null())
     }
 }
 
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = format!("{} {} 2^{}", self.workload, self.curve, self.log_size);
+        let mut text = format!("{} {} 2^{}", self.workload, self.subject(), self.log_size);
         for (name, value) in self.values() {
             text += &format!(" {name}={}", value.to_string().trim_matches('"'));
         }
