@@ -66,6 +66,7 @@ impl Scheme {
         let permutations = shapes.iter().map(permutations).sum();
         let tiny = if self.name.starts_with("poseidon2") { 150 } else { 2500 };
         let level = Level::admitting(permutations, [tiny, 10_000, 1 << 23]);
+        let level = level.max(Level::admitting(shapes.len(), [40, 40, usize::MAX]));
         let (name, shapes) =
             (format!("merkle/{}/{}/{kind}", self.field, self.name), shapes.to_vec());
         list.add(level, name, move |device, rng| {
@@ -187,7 +188,7 @@ pub(super) fn add(list: &mut List, field: Field) {
         }
         scheme.add(list, "one-leaf/64", &[(64, 3), (64, 1)], (64, 1));
         scheme.add(list, "wide/1024x2633", &[(1024, 2633)], plain);
-        for count in [40, 1100] {
+        for count in [40, if turn % 3 == 0 { 1100 } else { 130 }] {
             let many: Vec<_> = (0..count).map(|index| (4 >> (index % 3), 1 + index % 2)).collect();
             scheme.add(list, &format!("matrices/{count}"), &many, plain);
         }

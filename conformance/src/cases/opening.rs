@@ -178,6 +178,7 @@ pub(super) fn add<F: ArkField>(list: &mut List, extension: Extension) {
     for (kind, opening) in openings {
         // The inverses of a row cost about as much as four cells.
         let level = level(opening.rows * (4 + opening.widths.iter().sum::<usize>()));
+        let level = level.max(Level::admitting(opening.widths.len(), [40, 40, usize::MAX]));
         let same = opening.clone();
         list.matrix_call(level, format!("barycentric/{extension}/{kind}"), move |rng| {
             same.barycentric::<F>(rng, 1)
