@@ -9,7 +9,7 @@ use lockstep_backend_api::{Device, DeviceInfo, Error, Result};
 
 use crate::backend::CudaBackend;
 use crate::driver::{Card, CudaDriver};
-use crate::kernels::{Compiler, KernelBuild, Progress};
+use crate::kernels::{self, Compiler, KernelBuild, Progress};
 
 /// The family `cuda`: `cuda:N` is the driver's card `N`, and `cuda` the fastest usable one.
 #[derive(Clone, Default)]
@@ -75,7 +75,8 @@ impl BackendProvider for CudaProvider {
     }
 
     fn startup(&self) -> Duration {
-        Duration::from_millis(500)
+        // Creating a context, and on a cold cache compiling the kernels of an MSM.
+        Duration::from_millis(if kernels::is_warm() { 500 } else { 30_000 })
     }
 }
 

@@ -72,14 +72,26 @@ impl CudaDriver {
         check("select a context", unsafe { sys::cuCtxSetCurrent(self.context as _) })
     }
 
-    fn call(&self, what: &str, call: impl FnOnce() -> CUresult) -> Result<()> {
+    /// Runs a driver call. The driver takes memory of its own for kernels' code and stacks, so if
+    /// it finds none, the pool gives back what is idle and the call is tried again.
+    fn call(&self, what: &str, mut call: impl FnMut() -> CUresult) -> Result<()> {
         self.bind()?;
-        check(what, call())
+        let mut status = call();
+        if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            self.trim()?;
+            status = call();
+        }
+        if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            // The driver does not say how much it wanted.
+            let (label, free) = (format!("the driver to {what}"), self.free_bytes()?);
+            return Err(Error::OutOfMemory { label, wanted: free + 1, free });
+        }
+        check(what, status)
     }
 
-    fn query<T: Default>(&self, what: &str, call: impl FnOnce(*mut T) -> CUresult) -> Result<T> {
-        self.bind()?;
-        query(what, call)
+    fn query<T: Default>(&self, what: &str, mut call: impl FnMut(*mut T) -> CUresult) -> Result<T> {
+        let mut value = T::default();
+        self.call(what, || call(&mut value)).map(|()| value)
     }
 
     fn load_cubin(&self, cubin: &[u8]) -> Result<usize> {
@@ -102,11 +114,7 @@ impl Driver for CudaDriver {
         let mut modules = lock(&self.modules);
         let missing: Vec<_> = wanted.iter().copied().filter(|m| !modules.contains_key(m)).collect();
         for (module, cubin) in missing.iter().zip(self.compiler.cubins(&missing)?) {
-            // A cache that a newer NVRTC filled holds cubins which an older driver refuses.
-            let loaded = self.load_cubin(&cubin).or_else(|refusal| {
-                self.load_cubin(&self.compiler.recompile(*module).map_err(|_| refusal)?)
-            })?;
-            modules.insert(*module, loaded);
+            modules.insert(*module, self.load_cubin(&cubin)?);
         }
         Ok(())
     }
@@ -201,13 +209,15 @@ impl Driver for CudaDriver {
 
     fn trim(&self) -> Result<()> {
         // The pool gives back only what the host has seen freed.
-        self.call("finish its work", || unsafe { sys::cuCtxSynchronize() })?;
-        self.call("trim a pool", || unsafe { sys::cuMemPoolTrimTo(self.pool as _, 0) })
+        self.bind()?;
+        check("finish its work", unsafe { sys::cuCtxSynchronize() })?;
+        check("trim a pool", unsafe { sys::cuMemPoolTrimTo(self.pool as _, 0) })
     }
 
     fn free_bytes(&self) -> Result<u64> {
         let read = |free| unsafe { sys::cuMemGetInfo_v2(free, &mut 0) };
-        self.query("measure free memory", read).map(|free| free as u64)
+        self.bind()?;
+        query("measure free memory", read).map(|free| free as u64)
     }
 
     fn alloc_pinned(&self, bytes: usize) -> Result<Address> {

@@ -15,7 +15,7 @@ use crate::driver::{Address, Driver, EventId, Kernel, Limits, StreamId};
 use crate::kernels::Module;
 use crate::lock;
 
-const LIMITS: Limits = Limits { multiprocessors: 2, shared_bytes: 4096, slot_bytes: 1536 };
+const LIMITS: Limits = Limits { multiprocessors: 2, shared_bytes: 9472, slot_bytes: 1536 };
 
 /// Memory between two guards, which catch writes just outside it.
 struct Guarded {
@@ -142,7 +142,7 @@ impl Driver for HostDriver {
     }
 
     fn free_bytes(&self) -> Result<u64> {
-        Ok(1 << 30)
+        Ok(16 << 30)
     }
 
     fn alloc_pinned(&self, bytes: usize) -> Result<Address> {

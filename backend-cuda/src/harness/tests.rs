@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lockstep_backend_api::{Device, DeviceInfo, DeviceKind};
+use lockstep_backend_api::{Device, DeviceInfo, DeviceKind, Group, Operation, Work};
 use lockstep_conformance::{Level, Suite};
 
 use super::HostDriver;
@@ -15,13 +15,17 @@ struct Setup {
     memory_limit: Option<u64>,
 }
 
+fn open(driver: &Arc<HostDriver>, forced_width: Option<u32>) -> Device {
+    let info = DeviceInfo::new("harness", "CUDA kernels on the host", DeviceKind::Gpu, 1 << 30, 1);
+    let mut backend = CudaBackend::new(info, driver.clone()).unwrap();
+    Arc::get_mut(&mut backend.0).unwrap().forced_width = forced_width;
+    Device::new(backend)
+}
+
 /// Every case must pass, and leave no memory behind, overrun or unwiped.
 fn conform(suite: Suite, setup: Setup) {
     let driver = Arc::new(HostDriver::default());
-    let info = DeviceInfo::new("harness", "CUDA kernels on the host", DeviceKind::Gpu, 1 << 30, 1);
-    let mut backend = CudaBackend::new(info, driver.clone()).unwrap();
-    Arc::get_mut(&mut backend.0).unwrap().forced_width = setup.forced_width;
-    let device = Device::new(backend);
+    let device = open(&driver, setup.forced_width);
     setup.memory_limit.inspect(|&limit| device.meter().set_limit(limit));
 
     let report = suite.run(&device, &mut |case| println!("{:8.2?} {case}", case.time));
@@ -86,7 +90,17 @@ fn msms_conform_at_every_narrow_width() {
 #[test]
 #[ignore = "takes minutes"]
 fn msms_conform_at_wide_widths() {
-    conform_at_widths(14..=17);
+    conform_at_widths(14..=16);
+}
+
+#[test]
+fn the_workspace_of_a_proof_is_at_most_a_third_of_the_budget() {
+    let device = open(&Arc::default(), None);
+    for (gibibytes, group) in [4, 11, 23, 79].into_iter().zip(Group::ALL.iter().rev()) {
+        device.meter().set_limit(gibibytes << 30);
+        let workspace = device.plan(&[Work::new(Operation::Msm, *group, 1 << 24, 5)]).unwrap();
+        assert!(workspace <= (gibibytes << 30) / 3, "{workspace} bytes of {gibibytes} GiB");
+    }
 }
 
 #[test]

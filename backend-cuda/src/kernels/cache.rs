@@ -25,11 +25,14 @@ impl Cache {
         root.map_or(Cache { directory: None }, |root| Cache::under(&root))
     }
 
-    /// The name of a module's file. NVRTC's version is no part of it, so that a cache is found
-    /// where NVRTC is missing.
-    pub fn name(stem: &str, source: &str, options: &[String]) -> String {
-        let hash = Sha256::new().chain_update(options.join(" ")).chain_update(source).finalize();
-        format!("{stem}-{}.cubin", &format!("{hash:x}")[..32])
+    /// The start of the names of all files that are made from `inputs`.
+    pub fn stem(name: &str, inputs: &[&str]) -> String {
+        format!("{name}-{}", &format!("{:x}", Sha256::digest(inputs.join("\0")))[..32])
+    }
+
+    pub fn has_stem(&self, stem: &str) -> bool {
+        let mut files = self.directory.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        files.any(|file| file.file_name().to_string_lossy().starts_with(stem))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -80,6 +83,7 @@ mod tests {
         let cache = Cache::under(root.path());
         cache.put("a", b"machine code").unwrap();
         assert_eq!(cache.get("a").unwrap(), b"machine code");
+        assert!(cache.has_stem("a") && !cache.has_stem("b"));
 
         let path = root.path().join("cuda/a");
         let whole = std::fs::read(&path).unwrap();
@@ -95,7 +99,7 @@ mod tests {
 
     #[test]
     fn names_depend_on_source_and_options() {
-        let name = |source, option: &str| Cache::name("m", source, &[option.into()]);
+        let name = |source, option: &str| Cache::stem("m", &[source, option]);
         assert_eq!(name("a", "x"), name("a", "x"));
         assert_ne!(name("a", "x"), name("b", "x"));
         assert_ne!(name("a", "x"), name("a", "y"));

@@ -11,7 +11,7 @@ use std::str::FromStr;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use cache::Cache;
-use lockstep_backend_api::{Error, Result};
+use lockstep_backend_api::{Curve, Error, Group, Result};
 pub(crate) use module::Module;
 use nvrtc::Nvrtc;
 
@@ -60,6 +60,22 @@ pub struct KernelBuild {
 /// Told how many modules are compiled, and of how many.
 pub(crate) type Progress = Arc<dyn Fn(usize, usize) + Send + Sync>;
 
+const OPTIONS: [&str; 2] = ["-std=c++17", "-default-device"];
+/// The major versions of NVRTC whose files are looked for.
+const OLDEST_MAJOR: u32 = 12;
+const NEWEST_MAJOR: u32 = 20;
+
+/// What the names of a module's files begin with.
+fn stem(module: Module) -> String {
+    Cache::stem(&module.to_string(), &[OPTIONS[0], OPTIONS[1], &module.source()])
+}
+
+/// Whether the cache holds the slowest modules of some curve, for any architecture.
+pub(crate) fn is_warm() -> bool {
+    let cache = Cache::from_env();
+    Curve::ALL.iter().any(|&curve| cache.has_stem(&stem(Module::Msm(Group::G2(curve)))))
+}
+
 /// The cubins of one architecture: from the cache, or else from NVRTC.
 pub(crate) struct Compiler {
     arch: Arch,
@@ -75,12 +91,25 @@ impl Compiler {
         Compiler { arch, newest_major, cache: Cache::from_env(), nvrtc: OnceLock::new(), progress }
     }
 
-    fn options(&self) -> [String; 3] {
-        [format!("-arch={}", self.arch), "-std=c++17".into(), "-default-device".into()]
+    fn options(&self) -> Vec<String> {
+        [&format!("-arch={}", self.arch), OPTIONS[0], OPTIONS[1]].map(str::to_owned).into()
     }
 
-    fn entry(&self, module: Module) -> String {
-        Cache::name(&format!("{module}-{}", self.arch), &module.source(), &self.options())
+    /// The file that NVRTC of that major version makes of a module.
+    fn file(&self, stem: &str, major: u32) -> String {
+        format!("{stem}-{}-nvrtc{major}.cubin", self.arch)
+    }
+
+    /// The files that would serve for a module.
+    fn files(&self, module: Module, newest_major: u32) -> impl Iterator<Item = String> {
+        let stem = stem(module);
+        (OLDEST_MAJOR..=newest_major.min(NEWEST_MAJOR))
+            .rev()
+            .map(move |major| self.file(&stem, major))
+    }
+
+    fn cached(&self, module: Module, newest_major: u32) -> Option<Vec<u8>> {
+        self.files(module, newest_major).find_map(|file| self.cache.get(&file))
     }
 
     fn nvrtc(&self) -> Result<&Nvrtc> {
@@ -90,21 +119,19 @@ impl Compiler {
 
     /// Fails, saying what to install, unless every module is cached or can be compiled.
     pub fn check(&self) -> Result<()> {
-        if Module::all().iter().all(|&module| self.cache.has(&self.entry(module))) {
+        let has = |module| self.files(module, self.newest_major).any(|file| self.cache.has(&file));
+        if Module::all().into_iter().all(has) {
             return Ok(());
         }
         self.nvrtc().map(drop)
     }
 
-    fn compile(&self, module: Module) -> Result<Vec<u8>> {
-        self.nvrtc()?.compile(&module.to_string(), &module.source(), &self.options())
-    }
-
-    /// Compiles a module anew. A cache that cannot be written costs only time.
-    pub fn recompile(&self, module: Module) -> Result<Vec<u8>> {
-        let cubin = self.compile(module)?;
-        let _ = self.cache.put(&self.entry(module), &cubin);
-        Ok(cubin)
+    /// A new cubin, and whether it went into the cache.
+    fn compile(&self, module: Module) -> Result<(Vec<u8>, Result<()>)> {
+        let nvrtc = self.nvrtc()?;
+        let cubin = nvrtc.compile(&module.to_string(), &module.source(), &self.options())?;
+        let stored = self.cache.put(&self.file(&stem(module), nvrtc.major()), &cubin);
+        Ok((cubin, stored))
     }
 
     /// Runs `compile` on every module, on all cores.
@@ -143,19 +170,22 @@ impl Compiler {
 
     /// The cubin of each module.
     pub fn cubins(&self, modules: &[Module]) -> Result<Vec<Vec<u8>>> {
-        let cached: Vec<_> = modules.iter().map(|&m| self.cache.get(&self.entry(m))).collect();
+        let cached: Vec<_> = modules.iter().map(|&m| self.cached(m, self.newest_major)).collect();
         let missing: Vec<_> =
             modules.iter().zip(&cached).filter(|(_, hit)| hit.is_none()).map(|(m, _)| *m).collect();
-        let mut fresh = self.each(&missing, |module| self.recompile(module))?.into_iter();
+        // A cache that cannot be written costs only time.
+        let mut fresh = self.each(&missing, |module| Ok(self.compile(module)?.0))?.into_iter();
         Ok(cached.into_iter().filter_map(|hit| hit.or_else(|| fresh.next())).collect())
     }
 
     /// Puts every module into the cache.
     pub fn fill_cache(&self) -> Result<KernelBuild> {
+        // What a later NVRTC left may not serve the drivers that this one is for.
+        let major = self.nvrtc().map_or(self.newest_major, Nvrtc::major);
         let (cached, missing): (Vec<_>, Vec<_>) =
-            Module::all().into_iter().partition(|&m| self.cache.get(&self.entry(m)).is_some());
+            Module::all().into_iter().partition(|&m| self.cached(m, major).is_some());
         let directory = self.cache.create()?.to_owned();
-        self.each(&missing, |module| self.cache.put(&self.entry(module), &self.compile(module)?))?;
+        self.each(&missing, |module| self.compile(module)?.1)?;
         Ok(KernelBuild { directory, compiled: missing.len(), cached: cached.len() })
     }
 }
@@ -208,6 +238,20 @@ mod tests {
         let compiler = compiler(90, folder.path());
         let broken = compiler.nvrtc().unwrap().compile("x", "int a = b;", &compiler.options());
         assert!(broken.unwrap_err().to_string().contains("\"b\" is undefined"));
+    }
+
+    #[test]
+    fn a_cache_from_a_later_nvrtc_does_not_serve_an_earlier_driver() {
+        let folder = tempfile::tempdir().unwrap();
+        let check = |newest_major| {
+            let compiler = Compiler { newest_major, ..compiler(90, folder.path()) };
+            assert!(compiler.nvrtc.set(Err(Error::Io("install NVRTC".into()))).is_ok());
+            for module in Module::all() {
+                compiler.cache.put(&compiler.file(&stem(module), 13), b"cubin").unwrap();
+            }
+            compiler.check().map_err(|error| error.to_string())
+        };
+        assert_eq!([12, 13, 14].map(check), [Err("install NVRTC".into()), Ok(()), Ok(())]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use libloading::Library;
 use lockstep_backend_api::{Error, Result};
 
-use super::Arch;
+use super::{Arch, OLDEST_MAJOR};
 
 type Program = *mut c_void;
 type Strings = *const *const c_char;
@@ -98,8 +98,8 @@ impl Nvrtc {
         };
         for (place, nvrtc) in places.iter().filter_map(|place| Some((place, Nvrtc::open(place)?))) {
             let (major, minor) = nvrtc.version;
-            let fault = if major < 12 {
-                "is older than 12.0".to_owned()
+            let fault = if major < OLDEST_MAJOR {
+                format!("is older than {OLDEST_MAJOR}.0")
             } else if major > newest_major {
                 format!("is too new for a driver of CUDA {newest_major}")
             } else if !nvrtc.architectures.contains(&(arch.0 as c_int)) {
@@ -115,9 +115,13 @@ impl Nvrtc {
             remedy: format!(
                 "{why}. Install NVRTC (the CUDA toolkit, or `pip install {wheel}`) and, if it is \
                  in no usual place, set LOCKSTEP_NVRTC to its folder; or fill LOCKSTEP_CACHE_DIR \
-                 elsewhere with `lockstep kernels build --arch {arch}`"
+                 elsewhere, with such an NVRTC and `lockstep kernels build --arch {arch}`"
             ),
         })
+    }
+
+    pub fn major(&self) -> u32 {
+        self.version.0
     }
 
     fn open(path: &Path) -> Option<Nvrtc> {

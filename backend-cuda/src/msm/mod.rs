@@ -31,7 +31,7 @@ pub(crate) fn workspace(context: &Context, group: Group, len: usize, tasks: usiz
     let (segment, segments) = (len.min(segment_len(context)), len.div_ceil(segment_len(context)));
     let plain = Plan::best(context, field, 1, len);
     let mut most = 0;
-    for plan in (1..=plain.windows as usize).flat_map(|tables| Plan::all(field, tables)) {
+    for plan in (1..=plain.windows as usize).flat_map(|tables| Plan::all(context, field, tables)) {
         if plan.cost(context, len) > plain.cost(context, len) {
             continue;
         }

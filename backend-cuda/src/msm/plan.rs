@@ -1,11 +1,9 @@
 //! Choosing the windows of an MSM.
 
-use lockstep_backend_api::Field;
+use lockstep_backend_api::{Field, Group};
 
 use crate::backend::Context;
-
-/// The most buckets of all sets together.
-const MAX_BUCKETS: usize = 1 << 23;
+use crate::queue::SIDE_STREAMS;
 
 /// How scalars are cut into digits, and which buckets those go to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,18 +18,18 @@ pub(super) struct Plan {
 
 impl Plan {
     /// Every plan that needs at most `tables` tables, the points themselves being one.
-    pub fn all(field: Field, tables: usize) -> impl Iterator<Item = Plan> {
-        let bits = field.modulus().bits;
+    pub fn all(context: &Context, field: Field, tables: usize) -> impl Iterator<Item = Plan> {
+        let (bits, most) = (field.modulus().bits, max_buckets(context));
         let plan = move |width| {
             let windows = bits.div_ceil(width);
             Plan { width, windows, sets: (windows as usize).div_ceil(tables) as u32 }
         };
-        (2..=MAX_BUCKETS.ilog2() + 1).map(plan).filter(|plan| plan.buckets() <= MAX_BUCKETS)
+        (2..=most.ilog2() + 1).map(plan).filter(move |plan| plan.buckets() <= most)
     }
 
     /// The cheapest of those for `len` scalars.
     pub fn best(context: &Context, field: Field, tables: usize, len: usize) -> Plan {
-        let plans = Plan::all(field, tables);
+        let plans = Plan::all(context, field, tables);
         #[cfg(test)]
         let plans = plans.filter(|plan| context.forced_width.is_none_or(|w| w == plan.width));
         plans.min_by_key(|plan| plan.cost(context, len)).expect("narrow windows always fit")
@@ -58,6 +56,13 @@ impl Plan {
             + 4 * self.buckets()
             + idle * self.terms()
     }
+}
+
+/// The most buckets of all sets together. Those of all tails, in the largest group, then take an
+/// eighth of the budget. Groups do not differ in this, so that their tasks can share a sort.
+fn max_buckets(context: &Context) -> usize {
+    let largest = Group::ALL.iter().map(|group| 2 * group.point_bytes()).max().unwrap_or(1);
+    (context.meter.limit() / (8 * SIDE_STREAMS * largest) as u64).clamp(1 << 9, 1 << 23) as usize
 }
 
 /// The most scalars that are sorted at once, which holds the workspace to an eighth of the budget.

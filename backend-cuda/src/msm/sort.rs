@@ -12,11 +12,13 @@ use crate::launch::args;
 use crate::memory::Matrix;
 use crate::queue::{Queue, Scratch};
 
-/// The entries that a thread of the second level holds.
-pub(crate) const ENTRIES_PER_THREAD: usize = 8;
+/// The entries that a thread of a later level holds.
+pub(crate) const ENTRIES_PER_THREAD: usize = 16;
 const ENTRY_BYTES: usize = 8;
-/// More counters in a block would make its runs of writes too short.
-const MAX_SHARED_COUNTERS: usize = 4096;
+/// More bins in a tile would make its runs of writes too short.
+const MAX_WINDOW: usize = 1024;
+/// The shared memory of a block's scan.
+const SCAN_BYTES: usize = 4 * 32;
 
 /// All that a sort depends on: tasks that agree on it share one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,20 +45,19 @@ pub(super) struct Sorted<'q> {
 
 /// The most bytes of a sort of `len` scalars, and the part of them that outlives its entries.
 pub(super) fn workspace(plan: Plan, len: usize) -> (usize, usize) {
-    let counters = 8 * (plan.buckets() + MAX_SHARED_COUNTERS.min(plan.buckets()));
+    let counters = 8 * (plan.buckets() + plan.buckets() / 4);
     (2 * len * plan.windows as usize * ENTRY_BYTES + counters, counters)
 }
 
 impl Sort {
-    /// The low bits of a key that are left to the second level; none if one level will do.
-    fn fine_bits(&self, shared_counters: usize) -> u32 {
-        let buckets = self.plan.buckets();
-        let needed = buckets.div_ceil(shared_counters).next_power_of_two().ilog2();
-        if needed == 0 {
-            0
-        } else {
-            needed.max(buckets.ilog2().div_ceil(2)).min(self.plan.width - 1)
-        }
+    /// The low bits of a key that each level leaves to later ones. A later level adds so few bits
+    /// that a tile which straddles two bins still fits the window.
+    fn shifts(&self, window: usize) -> Vec<u32> {
+        let (buckets, most) = (self.plan.buckets(), window.ilog2() - 1);
+        let bits = buckets.next_power_of_two().ilog2();
+        let levels = if buckets <= window { 1 } else { bits.div_ceil(most) };
+        let shift = |later: u32| (bits * later / levels).min(self.plan.width - 1);
+        (0..levels).rev().map(shift).collect()
     }
 
     /// Sorts the digits of some of the scalars. `finite` is the bases' bitmap, or null.
@@ -68,53 +69,63 @@ impl Sort {
     ) -> Result<Sorted<'q>> {
         let (stream, plan) = (queue.stream(), self.plan);
         let kernel = |name| queue.kernel(Module::Sort(self.field), name);
-        let shared_counters = (queue.context.limits.shared_bytes / 4).min(MAX_SHARED_COUNTERS);
-        let fine_bits = self.fine_bits(shared_counters);
-        let (buckets, bins) = (plan.buckets(), plan.buckets() >> fine_bits);
-        let capacity = cells.len() * plan.windows as usize;
+        let tile_entries = kernel("scatter_entries")?.threads * ENTRIES_PER_THREAD;
+        let spare = queue.context.limits.shared_bytes - tile_entries * ENTRY_BYTES - SCAN_BYTES;
+        let window = MAX_WINDOW.min(1 << (spare / 8).ilog2());
+        let (shifts, capacity) = (self.shifts(window), cells.len() * plan.windows as usize);
 
-        // With one level, the bins are the buckets.
-        let of_buckets = if fine_bits > 0 { buckets } else { 0 };
-        let counters = queue.scratch(8 * (of_buckets + bins), "the counters of an MSM")?;
+        // The counts and then the cursors of each level, the last level first.
+        let mut words: usize = shifts.iter().map(|shift| 2 * (plan.buckets() >> shift)).sum();
+        let counters = queue.scratch(4 * words, "the counters of an MSM")?;
         counters.fill(stream, 0)?;
         let word = |index: usize| counters.address + 4 * index as u64;
-        let (bucket_counts, bin_counts) = (word(0), word(of_buckets));
-        let (bucket_cursors, bin_cursors) = (word(of_buckets + bins), word(2 * of_buckets + bins));
-        let total = word(2 * (of_buckets + bins) - 1);
-        let scan = |blocks: usize, counts: Address, ends: Address, starts: Address, len: usize| {
-            let launch = kernel("scan_counts")?.blocks(blocks).shared(4 * 32);
-            launch.run(stream, args![counts, ends, starts, len as u32])
-        };
+        let total = word(words - 1);
+        let list = || queue.scratch(capacity * ENTRY_BYTES, "the digits of an MSM");
+        let (mut entries, mut input, mut before) = (list()?, None, None);
 
-        let mut entries = queue.scratch(capacity * ENTRY_BYTES, "the digits of an MSM")?;
-        let bin_pass = |name, counters: Address| {
-            let kernel = kernel(name)?;
-            let per_thread = (cells.len() / kernel.resident_threads()).clamp(1, 4);
-            let tile = per_thread * kernel.threads;
-            let place = [cells.start, cells.end, self.first_base, self.base_stride];
-            let sizes = [tile as u32, self.table_len as u32];
-            let keys = [plan.width, plan.windows, plan.sets, fine_bits, bins as u32];
-            kernel.blocks(cells.len().div_ceil(tile)).shared(4 * bins).run(
-                stream,
-                args![self.scalars, place, finite, counters, entries.address, sizes, keys],
-            )
-        };
-        bin_pass("count_bins", bin_counts)?;
-        scan(1, bin_counts, 0, bin_cursors, bins)?;
-        bin_pass("scatter_bins", bin_cursors)?;
-
-        if fine_bits > 0 {
-            let sorted = queue.scratch(capacity * ENTRY_BYTES, "the digits of an MSM")?;
-            let bucket_pass = |name, counters: Address| {
-                let launch = kernel(name)?.over(capacity.div_ceil(ENTRIES_PER_THREAD));
-                let memory = [entries.address, total, counters, sorted.address];
-                let args = args![memory, fine_bits, shared_counters as u32];
-                launch.shared(4 * shared_counters).run(stream, args)
+        for shift in shifts {
+            let bins = plan.buckets() >> shift;
+            words -= 2 * bins;
+            let (counts, cursors) = (word(words), word(words + bins));
+            if before.is_some() {
+                let output = input.take().map_or_else(list, Ok)?;
+                input = Some(std::mem::replace(&mut entries, output));
+            }
+            let pass = |scatters: bool| {
+                let level = [if scatters { cursors } else { counts }, entries.address];
+                let sizes = [shift, window.min(bins) as u32];
+                let staged = if scatters { tile_entries * ENTRY_BYTES } else { 0 };
+                let shared = SCAN_BYTES + 8 * window + staged;
+                if let (Some(input), Some((sorted_shift, _))) = (&input, before) {
+                    let kernel =
+                        kernel(if scatters { "scatter_entries" } else { "count_entries" })?;
+                    let args = args![input.address, total, level, sizes, sorted_shift];
+                    return kernel
+                        .blocks(capacity.div_ceil(tile_entries))
+                        .shared(shared)
+                        .run(stream, args);
+                }
+                let kernel = kernel(if scatters { "scatter_digits" } else { "count_digits" })?;
+                let tile = match tile_entries / plan.windows as usize {
+                    _ if !scatters => {
+                        (cells.len() / kernel.resident_threads()).clamp(1, 4) * kernel.threads
+                    }
+                    fitting if fitting > kernel.threads => fitting - fitting % kernel.threads,
+                    fitting => fitting,
+                };
+                let place = [cells.start, cells.end, self.first_base, self.base_stride];
+                let keys =
+                    [tile as u32, self.table_len as u32, plan.width, plan.windows, plan.sets];
+                let args = args![self.scalars, place, finite, level, sizes, keys];
+                kernel.blocks(cells.len().div_ceil(tile)).shared(shared).run(stream, args)
             };
-            bucket_pass("count_buckets", bucket_counts)?;
-            scan(bins, bucket_counts, bin_cursors, bucket_cursors, 1 << fine_bits)?;
-            bucket_pass("scatter_buckets", bucket_cursors)?;
-            entries = sorted;
+            pass(false)?;
+            let (groups, ends) =
+                before.map_or((1, 0), |(shift, ends)| (plan.buckets() >> shift, ends));
+            let scan = kernel("scan_counts")?.blocks(groups).shared(SCAN_BYTES);
+            scan.run(stream, args![counts, ends, cursors, (bins / groups) as u32])?;
+            pass(true)?;
+            before = Some((shift, cursors));
         }
         Ok(Sorted { entries, capacity, total, counters: Rc::new(counters) })
     }
