@@ -1,0 +1,132 @@
+//! Each workload runs, reports its bytes, and notices a wrong result.
+
+#[allow(dead_code, reason = "the conformance tests use the rest")]
+#[path = "../../conformance/tests/broken/wrapper.rs"]
+mod wrapper;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use lockstep_backend_api::raw::Op;
+use lockstep_backend_api::{Curve, Device, Direction, Order};
+use lockstep_benches::{Bench, Measurement, Scalars, Setting, Tables, WitnessKind, Workload};
+use serde_json::Value;
+use wrapper::Fault;
+
+fn measure(device: &Device, setting: &Setting) -> Measurement {
+    Bench::new(device).measure(setting, Some(3)).unwrap()
+}
+
+fn variants(workload: Workload) -> Vec<Setting> {
+    let changes: [fn(&mut Setting); 7] = [
+        |_| {},
+        |s| s.log_size = if s.workload == Workload::Groth16 { 2 } else { 0 },
+        |s| (s.scalars, s.batch, s.witness) = (Scalars::Bits, 3, WitnessKind::Bits),
+        |s| (s.tables, s.coset, s.blowup) = (Tables::Off, true, 1),
+        |s| (s.curve, s.g2, s.order.1) = (Curve::Bls12381, true, Order::BitReversed),
+        |s| (s.direction, s.coset, s.blowup) = (Direction::Inverse, true, 8),
+        |s| match s.workload {
+            Workload::Ntt => (s.log_size, s.order.0) = (13, Order::BitReversed),
+            _ => s.tables = Tables::Bytes(10_000),
+        },
+    ];
+    let vary = |change: fn(&mut Setting)| {
+        let mut setting = Setting::new(workload, 6);
+        change(&mut setting);
+        setting
+    };
+    changes.map(vary).to_vec()
+}
+
+#[test]
+fn every_variant_is_checked_in_one_sweep() {
+    let mut bench = Bench::new(&Fault::default().device());
+    for setting in Workload::ALL.iter().flat_map(|&workload| variants(workload)) {
+        let measurement = bench.measure(&setting, Some(2)).unwrap();
+        assert!(measurement.checked(), "{measurement}");
+        assert_eq!(measurement.samples.len(), 2);
+    }
+}
+
+#[test]
+fn one_wrong_cell_is_noticed_in_every_variant() {
+    let device = Fault::in_submit(|sound, op| {
+        sound.submit(op)?;
+        let output = *op.outputs().last().unwrap();
+        match op {
+            Op::Msm(_) | Op::Ntt(_) | Op::Lde(_) | Op::Inverse { .. } => {
+                sound.edit(output, |bytes| bytes[bytes.len() - 32] ^= 1)
+            }
+            _ => Ok(()),
+        }
+    })
+    .device();
+    for setting in Workload::ALL[..4].iter().flat_map(|&workload| variants(workload)) {
+        assert!(!measure(&device, &setting).checked(), "{setting}");
+    }
+}
+
+#[test]
+fn a_wrong_proof_is_noticed() {
+    let device = Fault::in_submit(|sound, op| match op {
+        Op::Lde(_) => Ok(()),
+        _ => sound.submit(op),
+    })
+    .device();
+    let measurement = measure(&device, &Setting::new(Workload::Groth16, 4));
+    assert!(!measurement.checked() && measurement.to_string().contains("WRONG"));
+}
+
+#[test]
+fn a_later_run_that_does_nothing_is_noticed() {
+    for workload in [Workload::Msm, Workload::Ntt, Workload::Lde, Workload::Inverse] {
+        let runs = AtomicUsize::new(0);
+        let device = Fault::in_submit(move |sound, op| {
+            let timed = !matches!(op, Op::Clear(_));
+            if timed && runs.fetch_add(1, Ordering::Relaxed) == 2 {
+                Ok(())
+            } else {
+                sound.submit(op)
+            }
+        })
+        .device();
+        let measurement = measure(&device, &Setting::new(workload, 4));
+        let checked: Vec<_> = measurement.samples.iter().map(|sample| sample.checked).collect();
+        assert_eq!(
+            (checked, measurement.checked()),
+            (vec![true, false, true], false),
+            "{workload}"
+        );
+    }
+}
+
+#[test]
+fn json_counts_the_bytes_of_one_run() {
+    let device = Fault::default().device();
+    let json = |workload| -> Value {
+        serde_json::from_str(&measure(&device, &Setting::new(workload, 8)).to_json()).unwrap()
+    };
+    for (workload, h2d, d2h, resident) in [
+        (Workload::Msm, 0, 64, 256 * 96),
+        (Workload::Ntt, 0, 0, 256 * 32),
+        (Workload::Lde, 0, 0, 256 * 96),
+        (Workload::Groth16, 256 * 32, 4 * 64 + 128, 256 * 384),
+    ] {
+        let line = json(workload);
+        assert_eq!((&line["h2d_bytes"], &line["d2h_bytes"]), (&h2d.into(), &d2h.into()), "{line}");
+        assert!(line["peak_device_bytes"].as_u64().unwrap() >= resident, "{line}");
+        assert!(line["backend"] == "cpu" && line["checked"] == true, "{line}");
+        assert!(line["median_ms"].as_f64().unwrap() > 0.0, "{line}");
+    }
+    let phases = json(Workload::Groth16)["phases"].as_array().unwrap().clone();
+    assert_eq!(phases.iter().filter(|phase| phase["name"] == "msm").count(), 1);
+}
+
+#[test]
+fn data_that_do_not_fit_are_refused_before_they_are_made() {
+    let device = Fault::default().device();
+    device.meter().set_limit(1 << 20);
+    for &workload in Workload::ALL {
+        let error = Bench::new(&device).measure(&Setting::new(workload, 27), None).unwrap_err();
+        assert!(error.to_string().starts_with("too little device memory"), "{error}");
+    }
+}
