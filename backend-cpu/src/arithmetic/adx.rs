@@ -10,8 +10,16 @@ use super::prime::{Limbs, Modulus};
 
 pub struct Adx;
 
-/// `$first` on the lowest register and `$next` on the others, with the limbs at `$source`.
+/// `$first` on the lowest register and `$next` on the others, with the limbs at `$source` or else
+/// with the register that follows each.
 macro_rules! chain {
+    ($first:literal $next:literal;) => { "" };
+    ($first:literal $next:literal; $limb:ident $other:ident $($rest:ident)*) => {
+        concat!(
+            $first, " {", stringify!($limb), "}, {", stringify!($other), "}\n",
+            chain!($next $next; $($rest)*),
+        )
+    };
     ($first:literal $next:literal $source:expr;) => { "" };
     ($first:literal $next:literal $source:expr; $limb:ident $($rest:ident)*) => {
         concat!(
@@ -83,86 +91,80 @@ macro_rules! rounds {
 }
 
 /// Implements [`Limbs`] for `$n` limbs of `$bytes` bytes in all. Each limb has a byte offset, a
-/// register, and a spare register for comparing with the prime.
+/// register, and a second register for the other operand.
 macro_rules! limbs {
     ($n:literal, $bytes:literal, $($at:literal $limb:ident $spare:ident),*) => {
-        const _: () = {
+        impl Limbs<$n> for Adx {
             #[inline(always)]
-            fn reduce_once([$(mut $limb),*]: [u64; $n], modulus: &Modulus<$n>) -> [u64; $n] {
+            fn add(a: &[u64; $n], b: &[u64; $n], modulus: &Modulus<$n>) -> [u64; $n] {
+                Self::reduce(limbs!(@add *a, *b; $($limb $spare)*), modulus)
+            }
+
+            #[inline(always)]
+            fn sub(a: &[u64; $n], b: &[u64; $n], modulus: &Modulus<$n>) -> [u64; $n] {
+                let ([$(mut $limb),*], [$($spare),*]) = (*a, *b);
+                let borrow: u64;
+                // SAFETY: baseline instructions on registers.
+                unsafe {
+                    asm!(
+                        chain!("sub" "sbb"; $($limb $spare)*),
+                        "sbb {borrow}, {borrow}",
+                        borrow = lateout(reg) borrow,
+                        $($limb = inout(reg) $limb, $spare = in(reg) $spare,)*
+                        options(pure, nomem, nostack),
+                    );
+                }
+                limbs!(@add [$($limb),*], modulus.prime.map(|limb| limb & borrow); $($limb $spare)*)
+            }
+
+            #[inline(always)]
+            fn reduce([$(mut $limb),*]: [u64; $n], modulus: &Modulus<$n>) -> [u64; $n] {
                 // SAFETY: reads the prime's limbs, with baseline instructions.
                 unsafe {
                     asm!(
                         chain!("sub" "sbb" "{p}"; $($spare)*),
                         $(concat!("cmovnc {", stringify!($limb), "}, {", stringify!($spare), "}"),)*
                         p = in(reg) modulus,
-                        $($spare = inout(reg) $limb => _,)*
-                        $($limb = inout(reg) $limb,)*
+                        $($spare = inout(reg) $limb => _, $limb = inout(reg) $limb,)*
                         options(pure, readonly, nostack),
                     );
                 }
                 [$($limb),*]
             }
 
-            impl Limbs<$n> for Adx {
-                #[inline(always)]
-                fn add(a: &[u64; $n], b: &[u64; $n], modulus: &Modulus<$n>) -> [u64; $n] {
-                    let [$(mut $limb),*] = *a;
-                    // SAFETY: reads the limbs of `b`, with baseline instructions.
-                    unsafe {
-                        asm!(
-                            chain!("add" "adc" "{b}"; $($limb)*),
-                            b = in(reg) b,
-                            $($limb = inout(reg) $limb,)*
-                            options(pure, readonly, nostack),
-                        );
-                    }
-                    reduce_once([$($limb),*], modulus)
-                }
-
-                #[inline(always)]
-                fn sub(a: &[u64; $n], b: &[u64; $n], modulus: &Modulus<$n>) -> [u64; $n] {
-                    let [$(mut $limb),*] = *a;
-                    // SAFETY: reads the limbs of `b`, then those of the modulus's `prime` or
-                    // `zero`, with baseline instructions.
-                    unsafe {
-                        asm!(
-                            chain!("sub" "sbb" "{b}"; $($limb)*),
-                            "lea {b}, [{p} + {zero}]",
-                            "cmovc {b}, {p}",
-                            chain!("add" "adc" "{b}"; $($limb)*),
-                            b = inout(reg) b.as_ptr() => _,
-                            p = in(reg) modulus,
-                            zero = const std::mem::offset_of!(Modulus<$n>, zero),
-                            $($limb = inout(reg) $limb,)*
-                            options(pure, readonly, nostack),
-                        );
-                    }
-                    [$($limb),*]
-                }
-
-                #[inline(always)]
-                fn mul(a: &[u64; $n], b: &[u64; $n], modulus: &Modulus<$n>) -> [u64; $n] {
-                    limbs!(@ a b modulus $bytes [] $($at $limb)*)
-                }
-
-                #[inline(always)]
-                fn dot(a: &[[u64; $n]; 2], b: &[[u64; $n]; 2], modulus: &Modulus<$n>) -> [u64; $n] {
-                    limbs!(@ a b modulus $bytes [$bytes] $($at $limb)*)
-                }
+            #[inline(always)]
+            fn mul(a: &[u64; $n], b: &[u64; $n], modulus: &Modulus<$n>) -> [u64; $n] {
+                limbs!(@product a b modulus $bytes [] $($at $limb)*)
             }
-        };
+
+            #[inline(always)]
+            fn dot(a: &[[u64; $n]; 2], b: &[[u64; $n]; 2], modulus: &Modulus<$n>) -> [u64; $n] {
+                limbs!(@product a b modulus $bytes [$bytes] $($at $limb)*)
+            }
+        }
     };
-    (@ $a:ident $b:ident $modulus:ident $bytes:literal $second:tt $($at:literal $limb:ident)*) => {{
+    (@add $a:expr, $b:expr; $($limb:ident $spare:ident)*) => {{
+        let ([$(mut $limb),*], [$($spare),*]) = ($a, $b);
+        // SAFETY: baseline instructions on registers.
+        unsafe {
+            asm!(
+                chain!("add" "adc"; $($limb $spare)*),
+                $($limb = inout(reg) $limb, $spare = in(reg) $spare,)*
+                options(pure, nomem, nostack),
+            );
+        }
+        [$($limb),*]
+    }};
+    (@product $a:ident $b:ident $p:ident $bytes:literal $second:tt $($at:literal $limb:ident)*) => {{
         let ($($limb),*);
         // SAFETY: reads the limbs of both operands and the modulus. `Adx` is used only where the
         // processor has BMI2 and ADX.
         unsafe {
             asm!(
-                // Starting one rotation in leaves the result in order after the last round.
                 limbs!(@rotated [$($at)*] $second $($limb)*),
                 a = in(reg) $a,
                 b = in(reg) $b,
-                p = in(reg) $modulus,
+                p = in(reg) $p,
                 bytes = const $bytes,
                 $($limb = out(reg) $limb,)*
                 top = out(reg) _,
@@ -172,8 +174,9 @@ macro_rules! limbs {
                 options(pure, readonly, nostack),
             );
         }
-        reduce_once([$($limb),*], $modulus)
+        [$($limb),*]
     }};
+    // Starting one rotation in leaves the result in order after the last round.
     (@rotated $offsets:tt $second:tt $low:ident $($high:ident)*) => {
         rounds!(first_row $offsets $second $($high)* top $low)
     };

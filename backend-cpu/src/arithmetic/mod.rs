@@ -19,6 +19,7 @@ pub mod prime;
 pub mod quadratic;
 #[cfg(test)]
 mod tests;
+pub mod value;
 #[cfg(any(target_arch = "x86_64", test))]
 pub mod wide;
 
@@ -68,6 +69,12 @@ pub trait Lanes: Pod + Send + Sync {
 
     /// The product. In a prime field `other` may be unreduced.
     fn mul(&self, other: &Self) -> Self;
+
+    /// The product, but perhaps not fully reduced. It may only be multiplied or inverted.
+    #[inline(always)]
+    fn mul_loosely(&self, other: &Self) -> Self {
+        self.mul(other)
+    }
 
     #[inline(always)]
     fn square(&self) -> Self {

@@ -30,12 +30,6 @@ pub fn sub_limbs<const N: usize>(a: &[u64; N], b: &[u64; N]) -> ([u64; N], bool)
     (difference, borrow)
 }
 
-#[inline(always)]
-fn reduce_once<const N: usize>(value: &[u64; N], prime: &[u64; N]) -> [u64; N] {
-    let (less, borrow) = sub_limbs(value, prime);
-    std::array::from_fn(|i| select_unpredictable(borrow, value[i], less[i]))
-}
-
 /// Adds `a * factor` to `sum`, and returns the limb that carries out.
 #[inline(always)]
 fn add_row<const N: usize>(sum: &mut [u64; N], a: &[u64; N], factor: u64) -> u64 {
@@ -66,19 +60,25 @@ fn sum_of_products<const N: usize, const TERMS: usize>(
         top = top.wrapping_add(add_row(&mut sum, &modulus.prime, quotient));
         sum = std::array::from_fn(|j| if j + 1 < N { sum[j + 1] } else { top });
     });
-    reduce_once(&sum, &modulus.prime)
+    sum
 }
 
 impl<const N: usize> Limbs<N> for Portable {
     #[inline]
     fn add(a: &[u64; N], b: &[u64; N], modulus: &Modulus<N>) -> [u64; N] {
-        reduce_once(&add_limbs(a, b), &modulus.prime)
+        Self::reduce(add_limbs(a, b), modulus)
     }
 
     #[inline]
     fn sub(a: &[u64; N], b: &[u64; N], modulus: &Modulus<N>) -> [u64; N] {
         let (difference, borrow) = sub_limbs(a, b);
-        add_limbs(&difference, select_unpredictable(borrow, &modulus.prime, &modulus.zero))
+        add_limbs(&difference, select_unpredictable(borrow, &modulus.prime, &[0; N]))
+    }
+
+    #[inline]
+    fn reduce(value: [u64; N], modulus: &Modulus<N>) -> [u64; N] {
+        let (less, borrow) = sub_limbs(&value, &modulus.prime);
+        std::array::from_fn(|i| select_unpredictable(borrow, value[i], less[i]))
     }
 
     #[inline(never)]

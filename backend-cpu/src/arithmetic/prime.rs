@@ -14,8 +14,11 @@ pub struct Modulus<const N: usize> {
     pub prime: [u64; N],
     /// `-1/p mod 2^64`.
     pub neg_inverse: u64,
-    /// What is added in place of `prime` when a difference needs no correction.
-    pub zero: [u64; N],
+}
+
+/// Whether a prime is below `R / 4`, which keeps a product of two loose values below `p * R`.
+pub const fn has_two_spare_bits(prime: &[u64]) -> bool {
+    prime[prime.len() - 1] >> 62 == 0
 }
 
 /// Modular arithmetic on little-endian limbs, in one instruction set.
@@ -24,10 +27,13 @@ pub trait Limbs<const N: usize>: 'static {
 
     fn sub(a: &[u64; N], b: &[u64; N], modulus: &Modulus<N>) -> [u64; N];
 
-    /// `a * b / R`; `b` may be unreduced.
+    /// Takes a value below twice the prime to one below the prime.
+    fn reduce(value: [u64; N], modulus: &Modulus<N>) -> [u64; N];
+
+    /// `a * b / R`, below twice the prime if `a * b` is below `p * R` and `a + p` is below `R`.
     fn mul(a: &[u64; N], b: &[u64; N], modulus: &Modulus<N>) -> [u64; N];
 
-    /// `(a[0] * b[0] + a[1] * b[1]) / R`, for a prime below `R / 4`.
+    /// `(a[0] * b[0] + a[1] * b[1]) / R`, below twice a prime that is below `R / 4`.
     fn dot(a: &[[u64; N]; 2], b: &[[u64; N]; 2], modulus: &Modulus<N>) -> [u64; N];
 }
 
@@ -51,7 +57,7 @@ unsafe impl<C: 'static, I: 'static, const N: usize> Pod for Prime<C, I, N> {}
 impl<C: MontConfig<N>, I, const N: usize> Prime<C, I, N> {
     const MODULUS: &'static Modulus<N> = {
         assert!(C::MODULUS.0[N - 1] >> 63 == 0);
-        &Modulus { prime: C::MODULUS.0, neg_inverse: C::INV, zero: [0; N] }
+        &Modulus { prime: C::MODULUS.0, neg_inverse: C::INV }
     };
 
     #[inline(always)]
@@ -91,6 +97,12 @@ impl<C: MontConfig<N>, I: Limbs<N>, const N: usize> Lanes for Prime<C, I, N> {
 
     #[inline(always)]
     fn mul(&self, other: &Self) -> Self {
+        Self::new(I::reduce(I::mul(&self.0, &other.0, Self::MODULUS), Self::MODULUS))
+    }
+
+    #[inline(always)]
+    fn mul_loosely(&self, other: &Self) -> Self {
+        const { assert!(has_two_spare_bits(&C::MODULUS.0)) };
         Self::new(I::mul(&self.0, &other.0, Self::MODULUS))
     }
 
@@ -102,8 +114,7 @@ impl<C: MontConfig<N>, I: Limbs<N>, const N: usize> Lanes for Prime<C, I, N> {
 
     #[inline(always)]
     fn zeros(&self) -> Mask {
-        // The first limb nearly always decides.
-        Mask::from(self.0[0] == 0 && self.0.iter().all(|&limb| limb == 0))
+        Mask::from(self.0.iter().fold(0, |bits, limb| bits | limb) == 0)
     }
 
     #[inline(always)]
@@ -116,7 +127,8 @@ impl<C: MontConfig<N>, I: Limbs<N>, const N: usize> Lanes for Prime<C, I, N> {
 impl<C: MontConfig<N>, I: Limbs<N>, const N: usize> BaseLanes for Prime<C, I, N> {
     #[inline(always)]
     fn dot(a: &[Self; 2], b: &[Self; 2]) -> Self {
-        const { assert!(C::MODULUS.0[N - 1] >> 62 == 0) };
-        Self::new(I::dot(bytemuck::cast_ref(a), bytemuck::cast_ref(b), Self::MODULUS))
+        const { assert!(has_two_spare_bits(&C::MODULUS.0)) };
+        let sum = I::dot(bytemuck::cast_ref(a), bytemuck::cast_ref(b), Self::MODULUS);
+        Self::new(I::reduce(sum, Self::MODULUS))
     }
 }

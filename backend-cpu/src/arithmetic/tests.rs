@@ -79,6 +79,19 @@ fn agrees<F: Lanes, A: Samples>() {
     }
 }
 
+fn loose_products_agree<F: Lanes, A: Samples>() {
+    let samples = A::samples();
+    for (a, b) in samples
+        .chunks_exact(F::WIDTH)
+        .flat_map(|a| samples.windows(F::WIDTH).step_by(3).map(move |b| (a, b)))
+    {
+        let product = pack::<F, A>(a).mul_loosely(&pack(b));
+        let square = product.mul_loosely(&product);
+        let wanted = a.iter().zip(b).map(|(&a, b)| (a * b).pow([4]));
+        expect("loose products", square.square(), wanted);
+    }
+}
+
 /// Uploads rely on the product's reducing any 256-bit integer.
 fn reduces<F: Lanes<Cell = [u64; 4]>, A: Samples + ark_ff::PrimeField>() {
     let rng = &mut ark_std::test_rng();
@@ -109,6 +122,8 @@ macro_rules! tests {
             agrees::<BlsFr, bls::Fr>();
             agrees::<BlsFq, bls::Fq>();
             agrees::<Quadratic<BlsFq>, bls::Fq2>();
+            loose_products_agree::<BnFq, bn::Fq>();
+            loose_products_agree::<BlsFq, bls::Fq>();
             reduces::<BnFr, bn::Fr>();
             reduces::<BlsFr, bls::Fr>();
         }

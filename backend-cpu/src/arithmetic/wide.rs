@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use ark_ff::MontConfig;
 use bytemuck::{Pod, Zeroable};
 
-use super::prime::{Limbs, Prime};
+use super::prime::{Limbs, Prime, has_two_spare_bits};
 use super::{BaseLanes, Lanes, Mask, unroll};
 
 pub const LIMB_BITS: usize = 52;
@@ -107,6 +107,15 @@ impl<C: MontConfig<N>, V: Vector, const N: usize, const K: usize> Wide<C, V, N, 
     }
 
     #[inline(always)]
+    fn carry(mut limbs: [V; K]) -> Self {
+        unroll!(i in K - 1 => {
+            limbs[i + 1] = limbs[i + 1].add(limbs[i].shr(LIMB_BITS));
+            limbs[i] = limbs[i].and(V::splat(LIMB_MASK));
+        });
+        Wide(limbs, PhantomData)
+    }
+
+    #[inline(always)]
     fn reduce_once(value: [V; K]) -> Self {
         let mut less = value;
         unroll!(i in K => { less[i] = less[i].sub(V::splat(Self::PRIME[i])) });
@@ -135,7 +144,7 @@ impl<C: MontConfig<N>, V: Vector, const N: usize, const K: usize> Wide<C, V, N, 
     /// One term or two, with interleaved Montgomery reduction. A limb collects at most `6 * K`
     /// halves of products, so it stays below `2^58`.
     #[inline(always)]
-    fn sum_of_products<const TERMS: usize>(a: [&Self; TERMS], b: [&Self; TERMS]) -> Self {
+    fn sum_of_products<const TERMS: usize>(a: [&Self; TERMS], b: [&Self; TERMS]) -> [V; K] {
         let zero = V::zeroed();
         let (first, second) = (b[0].shifted(), b[TERMS - 1].shifted());
         let (mut sum, mut prime) = ([zero; K], [zero; K]);
@@ -150,7 +159,7 @@ impl<C: MontConfig<N>, V: Vector, const N: usize, const K: usize> Wide<C, V, N, 
             Self::add_row(&mut sum, &mut top, &prime, quotient);
             Self::drop_limb(&mut sum, top);
         });
-        Self::reduce_once(sum)
+        sum
     }
 
     /// Divides `sum` and `top` by `2^52`.
@@ -248,7 +257,16 @@ where
     fn mul(&self, other: &Self) -> Self {
         V::enter(
             #[inline(always)]
-            || Self::sum_of_products([self], [other]),
+            || Self::reduce_once(Self::sum_of_products([self], [other])),
+        )
+    }
+
+    #[inline(always)]
+    fn mul_loosely(&self, other: &Self) -> Self {
+        const { assert!(has_two_spare_bits(&C::MODULUS.0)) };
+        V::enter(
+            #[inline(always)]
+            || Self::carry(Self::sum_of_products([self], [other])),
         )
     }
 
@@ -301,7 +319,7 @@ where
     fn dot(a: &[Self; 2], b: &[Self; 2]) -> Self {
         V::enter(
             #[inline(always)]
-            || Self::sum_of_products([&a[0], &a[1]], [&b[0], &b[1]]),
+            || Self::reduce_once(Self::sum_of_products([&a[0], &a[1]], [&b[0], &b[1]])),
         )
     }
 }

@@ -8,6 +8,7 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use bytemuck::{Pod, Zeroable};
 
 use super::Over;
+use crate::arithmetic::value::Value;
 use crate::arithmetic::{Lanes, Mask, prefetch};
 use crate::memory::{Scratch, items_in};
 
@@ -15,7 +16,7 @@ use crate::memory::{Scratch, items_in};
 pub const MAX_BATCH: usize = 1024;
 
 /// How many additions ahead the operands are fetched.
-const LOOKAHEAD: usize = 16;
+const LOOKAHEAD: usize = 32;
 
 /// The address of a stored point, and whether its negative is meant. One more bit is the user's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -93,7 +94,7 @@ pub trait GroupKernels: Sync {
     /// Stores the sum of `2^exponent * point` over terms whose exponents never rise.
     ///
     /// # Safety
-    /// The points are readable, and `sum` is writable.
+    /// The points are readable, and `sum`, which may be one of them, is writable.
     unsafe fn horner(&self, terms: &mut dyn Iterator<Item = (u32, Point)>, sum: *mut u64);
 }
 
@@ -143,16 +144,22 @@ impl Pack<'_> {
         unsafe { F::gather(|lane| self.lane(lane).right.coordinate::<F>(coordinate)) }
     }
 
-    /// The right `y`, with its sign relative to the left.
+    /// The lanes whose operands differ in sign.
     #[inline(always)]
-    fn signed_right_y<F: Lanes>(&self) -> F {
+    fn opposite<F: Lanes>(&self) -> Mask {
         let mut opposite = 0;
         for lane in 0..F::WIDTH {
             let Addition { left, right, .. } = self.lane(lane);
             opposite |= Mask::from(left.is_negated() != right.is_negated()) << lane;
         }
+        opposite
+    }
+
+    /// The right `y`, with its sign relative to the left.
+    #[inline(always)]
+    fn signed_right_y<F: Lanes>(&self) -> F {
         let y = self.right::<F>(1);
-        F::select(opposite, &y.neg(), &y)
+        F::select(self.opposite::<F>(), &y.neg(), &y)
     }
 
     #[inline(always)]
@@ -162,11 +169,15 @@ impl Pack<'_> {
     }
 }
 
+/// Starts to fetch the operands of the pack that starts at `first`, if there is one.
 #[inline(always)]
-fn prefetch_point<F: Lanes>(point: Point) {
-    let bytes = size_of::<[F::Cell; 2]>();
-    for offset in (0..bytes).step_by(64) {
-        prefetch(with_exposed_provenance::<u8>(point.0 + offset));
+fn prefetch_operands<F: Lanes>(batch: &[Addition], first: usize) {
+    let Some(pack) = batch.get(first..first.wrapping_add(F::WIDTH)) else { return };
+    for Addition { left, right, .. } in pack {
+        for offset in (0..size_of::<[F::Cell; 2]>()).step_by(64) {
+            prefetch(with_exposed_provenance::<u8>(left.0.wrapping_add(offset)));
+            prefetch(with_exposed_provenance::<u8>(right.0.wrapping_add(offset)));
+        }
     }
 }
 
@@ -179,70 +190,92 @@ unsafe fn add_batch<F: Lanes>(batch: &[Addition], steps: &mut [[F; 2]]) {
     let pack_at =
         |index: usize| Pack(&batch[index * F::WIDTH..batch.len().min((index + 1) * F::WIDTH)]);
 
+    // A slope is `rise / run`. Each step keeps its run, and its rise times all earlier runs.
     let mut product = F::splat(&F::ONE);
-    for (index, [before, run]) in steps.iter_mut().enumerate() {
-        for ahead in batch.iter().skip(index * F::WIDTH + LOOKAHEAD).take(F::WIDTH) {
-            prefetch_point::<F>(ahead.left);
-            prefetch_point::<F>(ahead.right);
-        }
+    for (index, [scaled_rise, run]) in steps.iter_mut().enumerate() {
+        prefetch_operands::<F>(batch, index * F::WIDTH + LOOKAHEAD);
         let pack = pack_at(index);
         let (left_x, right_x) = (pack.left::<F>(0), pack.right::<F>(0));
+        let mut rise = pack.signed_right_y::<F>().sub(&pack.left(1));
         *run = right_x.sub(&left_x);
         if run.zeros() | left_x.zeros() | right_x.zeros() != 0 {
             irregular[index] = true;
-            *run = complete(pack, None);
+            [rise, *run] = Complete::new(pack).slope();
         }
-        *before = product;
-        product = before.mul(run);
+        *scaled_rise = product.mul_loosely(&rise);
+        product = product.mul_loosely(run);
     }
 
     let mut inverse = product.invert();
-    for (index, [before, run]) in steps.iter().enumerate().rev() {
+    for (index, [scaled_rise, run]) in steps.iter().enumerate().rev() {
+        prefetch_operands::<F>(batch, (index * F::WIDTH).wrapping_sub(LOOKAHEAD / 2));
         let pack = pack_at(index);
-        let inverse_run = inverse.mul(before);
-        inverse = inverse.mul(run);
+        let slope = inverse.mul_loosely(scaled_rise);
         if irregular[index] {
-            complete(pack, Some(&inverse_run));
+            Complete::new(pack).finish(Value(slope));
+            inverse = (Value(inverse) * Value(*run)).0;
             continue;
         }
-        let (left_x, left_y) = (pack.left::<F>(0), pack.left::<F>(1));
-        let slope = pack.signed_right_y::<F>().sub(&left_y).mul(&inverse_run);
-        let x = slope.square().sub(&left_x).sub(&pack.right(0));
-        pack.store(1, &slope.mul(&left_x.sub(&x)).sub(&left_y));
+        // In this order, each chain of subtractions has an independent product to run beside.
+        let left_x = pack.left::<F>(0);
+        let both_x = left_x.add(&pack.right(0));
+        let x = slope.square().sub(&both_x);
+        let back = left_x.sub(&x);
         pack.store(0, &x);
+        inverse = inverse.mul_loosely(run);
+        pack.store(1, &slope.mul(&back).sub(&pack.left(1)));
     }
 }
 
-/// The addition for lanes that may hold equal, opposite or infinite points. Returns the slope's
-/// denominator, which is never 0, and stores the sums if it is given the inverse of that.
-#[inline(never)]
-fn complete<F: Lanes>(pack: Pack<'_>, inverse_run: Option<&F>) -> F {
-    F::enter(
-        #[inline(always)]
-        || {
-            let left = [pack.left::<F>(0), pack.left(1)];
-            let right = [pack.right(0), pack.signed_right_y::<F>()];
-            let (run, rise) = (right[0].sub(&left[0]), right[1].sub(&left[1]));
-            let doubling = run.zeros() & rise.zeros();
-            let run = F::select(doubling, &left[1].add(&left[1]), &run);
-            let vertical = run.zeros();
-            let Some(inverse_run) = inverse_run else {
-                return F::select(vertical, &F::splat(&F::ONE), &run);
-            };
+/// The additions of a pack in which some lane may hold equal, opposite or infinite points.
+struct Complete<'a, F> {
+    pack: Pack<'a>,
+    left: [Value<F>; 2],
+    right: [Value<F>; 2],
+    rise: Value<F>,
+    run: Value<F>,
+}
 
-            let square = left[0].square();
-            let rise = F::select(doubling, &square.add(&square).add(&square), &rise);
-            let slope = rise.mul(inverse_run);
-            let x = slope.square().sub(&left[0]).sub(&right[0]);
-            let y = slope.mul(&left[0].sub(&x)).sub(&left[1]);
-            let no_left = left[0].zeros() & left[1].zeros();
-            let no_right = right[0].zeros() & right[1].zeros();
-            for (index, sum) in [x, y].iter().enumerate() {
-                let sum = F::select(vertical, &F::zeroed(), sum);
-                let sum = F::select(no_right, &left[index], &sum);
-                pack.store(index, &F::select(no_left, &right[index], &sum));
-            }
-            run
-        },
-    )
+impl<'a, F: Lanes> Complete<'a, F> {
+    #[inline(never)]
+    fn new(pack: Pack<'a>) -> Self {
+        let read = |point: &dyn Fn(usize) -> Point| {
+            // SAFETY: operands are readable.
+            [0, 1].map(|index| unsafe { Value::gather(&|lane| point(lane).coordinate::<F>(index)) })
+        };
+        let (left, [x, y]) =
+            (read(&|lane| pack.lane(lane).left), read(&|lane| pack.lane(lane).right));
+        let right = [x, Value::select(pack.opposite::<F>(), Value(F::zeroed()) - y, y)];
+        let (mut run, mut rise) = (right[0] - left[0], right[1] - left[1]);
+        let doubling = run.zeros() & rise.zeros();
+        if doubling != 0 {
+            let square = left[0] * left[0];
+            rise = Value::select(doubling, square.twice() + square, rise);
+            run = Value::select(doubling, left[1].twice(), run);
+        }
+        Complete { pack, left, right, rise, run }
+    }
+
+    /// The rise, and a run that is never 0.
+    #[inline(never)]
+    fn slope(&self) -> [F; 2] {
+        [self.rise.0, Value::select(self.run.zeros(), Value::one(), self.run).0]
+    }
+
+    #[inline(never)]
+    fn finish(&self, slope: Value<F>) {
+        let Complete { pack, left, right, run, .. } = self;
+        let x = slope * slope - left[0] - right[0];
+        let y = slope * (left[0] - x) - left[1];
+        let [no_left, no_right] = [left, right].map(|[x, y]| x.zeros() & y.zeros());
+        for (index, sum) in [x, y].into_iter().enumerate() {
+            let sum = Value::select(run.zeros(), Value(F::zeroed()), sum);
+            let sum =
+                Value::select(no_left, right[index], Value::select(no_right, left[index], sum));
+            F::enter(
+                #[inline(always)]
+                || pack.store(index, &sum.0),
+            );
+        }
+    }
 }

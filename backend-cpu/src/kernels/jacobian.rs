@@ -1,37 +1,8 @@
 //! Serial sums of points, in Jacobian coordinates: the last few hundred steps of an MSM.
 
-use std::ops::{Add, Mul, Sub};
-
 use super::Point;
 use crate::arithmetic::Lanes;
-
-/// One element with operators. They are out of line, because little time is spent here.
-#[derive(Clone, Copy)]
-struct Value<F>(F);
-
-macro_rules! operators {
-    ($($operator:ident $method:ident),*) => {$(
-        impl<F: Lanes> $operator for Value<F> {
-            type Output = Self;
-
-            #[inline(never)]
-            fn $method(self, other: Self) -> Self {
-                Value(self.0.$method(&other.0))
-            }
-        }
-    )*};
-}
-operators!(Add add, Sub sub, Mul mul);
-
-impl<F: Lanes> Value<F> {
-    fn twice(self) -> Self {
-        self + self
-    }
-
-    fn is_zero(self) -> bool {
-        self.0.zeros() != 0
-    }
-}
+use crate::arithmetic::value::Value;
 
 /// The point `(x / z^2, y / z^3)`, or infinity if `z` is 0.
 struct Jacobian<F> {
@@ -58,7 +29,7 @@ impl<F: Lanes> Jacobian<F> {
             return;
         }
         if z.is_zero() {
-            *self = Jacobian { x: other_x, y: other_y, z: Value(F::splat(&F::ONE)) };
+            *self = Jacobian { x: other_x, y: other_y, z: Value::one() };
             return;
         }
         let zz = z * z;

@@ -155,7 +155,7 @@ impl<'a> Buckets<'a> {
 
     /// Adds bucket `from` to bucket `to`, and leaves it as it is.
     #[inline(always)]
-    fn fold(&mut self, to: usize, from: usize) {
+    fn merge(&mut self, to: usize, from: usize) {
         let (left, right) = (self.buckets[to], self.buckets[from]);
         if right == Point::NONE {
         } else if left != Point::NONE {
@@ -176,40 +176,38 @@ impl<'a> Buckets<'a> {
         }
     }
 
-    /// Stores the weighted sum of the buckets. Window `i` has them from `i * spacing` on, and its
-    /// bucket `b` counts `(b + 1) * 2^start` times, with `start` relative to the first window.
+    /// Prepares the weighted sum of the buckets. Window `i` has them from `i * spacing` on, and
+    /// its bucket `b` counts `b + 1` times.
     ///
     /// Folding the upper half of the buckets onto the lower drops the top bit of `b`, and the
     /// upper half sums to that bit's share. It is folded on along with the rest, so bucket `2^k`
     /// ends as the share of bit `k` and bucket 0 as the total, for two additions a bucket.
-    ///
-    /// # Safety
-    /// `sum` is writable.
-    pub unsafe fn finish(mut self, windows: &[Window], spacing: usize, sum: *mut u64) {
+    pub fn fold(&mut self, windows: &[Window], spacing: usize) {
         while self.queued > 0 {
             self.run_and_return();
         }
-        let windows =
-            || windows.iter().enumerate().map(|(index, window)| (index * spacing, window));
         for level in (0..spacing.ilog2()).rev() {
             let half = 1 << level;
-            for (first, window) in windows().filter(|(_, window)| half < window.buckets()) {
+            for (index, window) in windows.iter().enumerate().filter(|(_, w)| half < w.buckets()) {
                 let shares = (level + 1..window.width - 1).map(|bit| 1 << bit);
-                for start in std::iter::once(0).chain(shares) {
-                    (first + start..first + start + half).for_each(|to| self.fold(to, to + half));
+                for start in std::iter::once(0).chain(shares).map(|at| index * spacing + at) {
+                    (start..start + half).for_each(|to| self.merge(to, to + half));
                 }
             }
             self.run();
         }
-        let lowest = windows().next().map_or(0, |(_, window)| window.start);
-        let terms = windows().rev().flat_map(|(first, window)| {
-            let shares = (0..window.width - 1).rev().map(|bit| (bit, 1 << bit));
-            shares
-                .chain([(0, 0)])
-                .map(move |(bit, bucket)| (window.start - lowest + bit, first + bucket))
+    }
+
+    /// After [`fold`](Self::fold), the terms of the sum for [`GroupKernels::horner`], relative to
+    /// the first window.
+    pub fn terms(&self, windows: &[Window], spacing: usize) -> impl Iterator<Item = (u32, Point)> {
+        let terms = windows.iter().enumerate().rev().flat_map(move |(index, window)| {
+            let (buckets, start) =
+                (&self.buckets[index * spacing..], window.start - windows[0].start);
+            let shares =
+                (0..window.width - 1).rev().map(move |bit| (start + bit, buckets[1 << bit]));
+            shares.chain([(start, buckets[0])])
         });
-        let terms = terms.map(|(exponent, bucket)| (exponent, self.buckets[bucket]));
-        // SAFETY: buckets hold readable points, and the caller vouches for `sum`.
-        unsafe { self.group.horner(&mut terms.filter(|term| term.1 != Point::NONE), sum) };
+        terms.filter(|&(_, point)| point != Point::NONE)
     }
 }

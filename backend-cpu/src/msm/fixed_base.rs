@@ -34,7 +34,7 @@ pub fn workspace(context: &Context, group: Group, len: usize) -> Result<usize> {
     let kernels = context.group(Operation::FixedBase, group.into())?;
     let field = context.field(Operation::FixedBase, group.curve().scalar_field().into())?;
     let (windows, row) = windows(Recoder::new(field).bits(), len);
-    Ok(windows.len() * row * group.point_bytes() + context.threads() * scratch_bytes(kernels))
+    Ok((windows.len() + 1) * row * group.point_bytes() + context.threads() * scratch_bytes(kernels))
 }
 
 /// Runs up to [`MAX_BATCH`] additions, given as `[left, right, sum]`.
@@ -64,12 +64,15 @@ pub unsafe fn fixed_base(context: &Context, arguments: &FixedBase<'_>) -> Result
     let (words, len) = (group.point_words(), scalars.len());
     let (windows, row) = windows(scalars.recoder.bits(), len);
     let mut table =
-        Array::<u64>::new(&context.meter, windows.len() * row * words, "fixed-base table")?;
+        Array::<u64>::new(&context.meter, (windows.len() + 1) * row * words, "fixed-base table")?;
     let most_jobs = len.max(windows.len() * row / 2).div_ceil(MAX_BATCH);
     let mut workspace =
         context.workspace(most_jobs, scratch_bytes(group), "fixed-base workspace")?;
 
-    let table = Matrix::over(&mut table, row * words, windows.len());
+    // One more row has the negatives of the first, so that a sum can start as a copy.
+    let negatives = windows.len();
+    table[negatives * row * words..].fill(0);
+    let table = Matrix::over(&mut table, row * words, negatives + 1);
     let entry =
         |window, digit: usize| Point::at(table.column(window).wrapping_add((digit - 1) * words));
     let mut below = (0, Point::at(base.column(0)));
@@ -92,6 +95,17 @@ pub unsafe fn fixed_base(context: &Context, arguments: &FixedBase<'_>) -> Result
         });
     }
 
+    context.share(&mut workspace, row.div_ceil(MAX_BATCH), &|jobs, scratch| {
+        for job in jobs {
+            let additions = chunk(job, MAX_BATCH, row).map(|index| {
+                let negative = entry(negatives, index + 1);
+                [negative, entry(0, index + 1).negate_if(true), negative]
+            });
+            // SAFETY: each negative is in one addition.
+            unsafe { add_all(group, additions, scratch) };
+        }
+    });
+
     context.share(&mut workspace, len.div_ceil(MAX_BATCH), &|jobs, mut scratch| {
         let planes = carve::<Planes>(&mut scratch, BATCH_BLOCKS);
         let masks = carve::<Masks>(&mut scratch, BATCH_BLOCKS);
@@ -106,18 +120,27 @@ pub unsafe fn fixed_base(context: &Context, arguments: &FixedBase<'_>) -> Result
             let sums = unsafe { output.write(0, rows.start * words..rows.end * words) };
             sums.fill(0);
             let (sums, planes, masks) = (sums.as_mut_ptr(), &*planes, &*masks);
-            for (number, window) in windows.iter().enumerate() {
-                let additions = (0..blocks.len()).flat_map(|block| {
+            // The sum, the magnitude and the sign for each digit that is not 0.
+            let digits = |window: Window| {
+                (0..blocks.len()).flat_map(move |block| {
                     members(masks[block].at_least[0]).filter_map(move |index| {
                         let digit = window.digit(window.planes(&planes[block]), index);
                         let negative = (digit < 0) != (masks[block].negative >> index & 1 == 1);
                         let sum = Point::at(sums.wrapping_add((block * BLOCK + index) * words));
-                        let term =
-                            || entry(number, digit.unsigned_abs() as usize).negate_if(negative);
-                        (digit != 0).then(|| [sum, term(), sum])
+                        (digit != 0).then_some((sum, digit.unsigned_abs() as usize, negative))
                     })
+                })
+            };
+            for (sum, digit, negative) in digits(windows[0]) {
+                let first = entry(if negative { negatives } else { 0 }, digit);
+                // SAFETY: a digit is at most a row of the table, and the sum is this job's.
+                unsafe { sum.words().copy_from_nonoverlapping(first.words(), words) };
+            }
+            for (number, &window) in windows.iter().enumerate().skip(1) {
+                let additions = digits(window).map(|(sum, digit, negative)| {
+                    [sum, entry(number, digit).negate_if(negative), sum]
                 });
-                // SAFETY: a digit is at most a row of the table, and each sum is in one addition.
+                // SAFETY: as above, and each sum is in one addition.
                 unsafe { add_all(group, additions, scratch) };
             }
         }

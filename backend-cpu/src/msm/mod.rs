@@ -2,7 +2,7 @@
 //!
 //! A batch runs in waves, each with no more scalars than its longest task, which bounds the
 //! workspace. A wave recodes each view of scalars once ([`digits`]), finds the terms that count,
-//! [`plan`]s every sum from them, and hands all pieces to the threads, dearest first. Bases are
+//! [`plan`]s every sum from them, and [`schedule`]s their windows on the threads. Bases are
 //! used as they were uploaded.
 
 mod buckets;
@@ -10,9 +10,9 @@ mod digits;
 mod fixed_base;
 mod plan;
 mod scalars;
+mod schedule;
 mod sum;
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
@@ -62,12 +62,12 @@ pub fn workspace(context: &Context, group: Group, len: usize, tasks: usize) -> R
     let (threads, bits) = (context.threads(), Recoder::new(field).bits());
     let blocks = len.div_ceil(BLOCK);
     let wave = blocks.saturating_mul(tasks).min(blocks.max(WAVE_BLOCKS));
-    // A sum that is left whole has the widest windows, and none is narrower than two bits.
+    // A sum on one thread has the widest windows, and none is narrower than two bits.
     let bucket_bytes = bucket_bytes(context, wave * BLOCK);
     let plan = Plan::new(&[len; LENGTHS.len()], bits, 1, group.point_bytes(), bucket_bytes);
-    let buckets = Capacity::new(plan.buckets.max(sum::SHARED_BUCKETS), usize::MAX);
+    let buckets = Capacity::new(plan.buckets.max(plan::SHARED_BUCKETS), usize::MAX);
     let shared = wave * Recoded::BLOCK_BYTES + threads * buckets.scratch_bytes(kernels);
-    let each = blocks * 8 + (bits.div_ceil(2) as usize + threads) * group.point_bytes();
+    let each = blocks * 8 + bits.div_ceil(2) as usize * group.point_bytes();
     Ok(each.saturating_mul(tasks).saturating_add(shared))
 }
 
@@ -122,37 +122,17 @@ unsafe fn run(context: &Context, Wave { views, tasks, blocks }: &Wave<'_>) -> Re
         let Task { view, bases, .. } = tasks[index];
         let (planes, masks) = recoded.of(view);
         let terms = Terms { bases, planes, masks, finite: &finite[spans.of(index)] };
-        // A sum that is a small part of its wave is best left whole.
-        let pieces = if masks.len() * 4 * threads <= spans.total() { 1 } else { threads };
+        let threads = (threads * masks.len()).div_ceil(spans.total().max(1)).max(1);
         let (counts, bits) = (terms.counts(), views[view].recoder.bits());
-        let plan = Plan::new(&counts, bits, pieces, 8 * bases.group.point_words(), bucket_bytes);
+        let plan = Plan::new(&counts, bits, threads, 8 * bases.group.point_words(), bucket_bytes);
         sums[index].get_or_init(|| Sum { terms, counts, plan });
     });
     let sums: Vec<_> = sums.into_iter().filter_map(OnceLock::into_inner).collect();
 
     let words = |sum: usize| tasks[sum].bases.group.point_words();
-    let spans = Spans::new((0..sums.len()).map(|sum| sums[sum].plan.parts.len() * words(sum)));
+    let spans = Spans::new((0..sums.len()).map(|sum| sums[sum].bands().len() * words(sum)));
     let mut partials = Array::<u64>::new(&context.meter, spans.total(), "MSM partial sums")?;
-    let mut pieces = Vec::new();
-    for (index, Sum { plan, .. }) in sums.iter().enumerate() {
-        // An addition takes time in proportion to the square of its points' size, roughly.
-        let price = plan.cost * words(index).pow(2) / plan.pieces.len().max(1);
-        pieces.extend((0..plan.pieces.len()).map(|piece| (Reverse(price), index, piece)));
-    }
-    pieces.sort_unstable();
-    let bytes = sums.iter().map(Sum::scratch_bytes).max().unwrap_or(0);
-    let mut workspace = context.workspace(pieces.len(), bytes, "MSM buckets")?;
-    let cells = Matrix::over(&mut partials, spans.total(), 1);
-    context.share(&mut workspace, pieces.len(), &|jobs, scratch| {
-        for (_, sum, piece) in jobs.map(|job| pieces[job]) {
-            let parts = &sums[sum].plan.pieces[piece];
-            let [start, end] =
-                [parts.start, parts.end].map(|part| spans.of(sum).start + part * words(sum));
-            // SAFETY: pieces have disjoint parts.
-            sums[sum].run_piece(piece, unsafe { cells.write(0, start..end) }, scratch);
-        }
-    });
-
+    schedule::run(context, &sums, &mut partials)?;
     context.each(sums.len(), &|sum| {
         // SAFETY: each task has its own output.
         let output = unsafe { tasks[sum].output.write(0, 0..words(sum)) };

@@ -1,16 +1,15 @@
-//! One sum of a batch: its terms, and how a thread works through a piece of them.
+//! One sum of a batch: its terms, and how a thread works through some of them.
 
 use std::ops::Range;
+use std::slice::Chunks;
+use std::sync::{Mutex, PoisonError};
 
 use super::buckets::{Buckets, Capacity};
 use super::digits::{BLOCK, Counts, Masks, Planes, Window, members};
-use super::plan::{Part, Plan, WHOLE};
+use super::plan::Plan;
 use crate::arithmetic::prefetch;
 use crate::kernels::{GroupKernels, Point};
 use crate::memory::{Matrix, Scratch};
-
-/// Narrow windows are taken together up to this many buckets, so that they fill batches.
-pub const SHARED_BUCKETS: usize = 4096;
 
 /// The bases of one sum, numbered like its scalars.
 #[derive(Clone, Copy)]
@@ -47,6 +46,7 @@ impl<'a> Bases<'a> {
 }
 
 /// The terms of one sum, block by block.
+#[derive(Clone, Copy)]
 pub struct Terms<'a> {
     pub bases: Bases<'a>,
     pub planes: &'a [Planes],
@@ -55,16 +55,15 @@ pub struct Terms<'a> {
 }
 
 impl Terms<'_> {
-    /// For each block, the terms of a class of lengths that count.
-    fn live(&self, class: usize) -> impl Iterator<Item = u64> {
-        self.masks
-            .iter()
-            .zip(self.finite)
-            .map(move |(masks, finite)| masks.at_least[class] & finite)
-    }
-
+    /// How many terms of each class of lengths count.
     pub fn counts(&self) -> Counts {
-        std::array::from_fn(|class| self.live(class).map(|mask| mask.count_ones() as usize).sum())
+        let mut counts = Counts::default();
+        for (masks, finite) in self.masks.iter().zip(self.finite) {
+            for (count, mask) in counts.iter_mut().zip(masks.at_least) {
+                *count += (mask & finite).count_ones() as usize;
+            }
+        }
+        counts
     }
 }
 
@@ -75,42 +74,24 @@ pub struct Sum<'a> {
 }
 
 impl Sum<'_> {
-    /// The parts that share one set of buckets.
-    fn parts_together(&self) -> usize {
-        (SHARED_BUCKETS / self.plan.buckets).min(self.plan.parts.len()).max(1)
+    /// The windows that a thread takes at once: a band.
+    pub fn bands(&self) -> Chunks<'_, Window> {
+        self.plan.windows.chunks(self.plan.together)
     }
 
-    fn capacity(&self, parts: usize) -> Capacity {
-        Capacity::new(parts * self.plan.buckets, parts * self.counts[0])
+    fn capacity(&self, windows: usize) -> Capacity {
+        Capacity::new(windows * self.plan.buckets, windows * self.counts[0])
     }
 
     pub fn scratch_bytes(&self) -> usize {
-        self.capacity(self.parts_together()).scratch_bytes(self.terms.bases.group)
-    }
-
-    /// The blocks of a part. Shares are of the terms that count, wherever those lie.
-    fn blocks(&self, part: &Part) -> Range<usize> {
-        let class = part.window.class();
-        let boundary = |share| match share {
-            0 => 0,
-            WHOLE => self.terms.masks.len(),
-            _ => {
-                let (wanted, mut seen) = (self.counts[class] * share / WHOLE, 0);
-                let before = self.terms.live(class).take_while(|mask| {
-                    seen += mask.count_ones() as usize;
-                    seen <= wanted
-                });
-                before.count()
-            }
-        };
-        boundary(part.share.start)..boundary(part.share.end)
+        self.capacity(self.plan.together).scratch_bytes(self.terms.bases.group)
     }
 
     #[inline(never)]
-    fn fill(&self, buckets: &mut Buckets<'_>, first_bucket: usize, part: &Part) {
-        let (Terms { bases, planes, masks, finite }, window) = (&self.terms, part.window);
-        let (bases, class) = (*bases, window.class());
-        for block in self.blocks(part) {
+    fn fill(&self, buckets: &mut Buckets<'_>, first: usize, window: Window, blocks: Range<usize>) {
+        let Terms { bases, planes, masks, finite } = self.terms;
+        let class = window.class();
+        for block in blocks {
             if let Some(next) = planes.get(block + 1) {
                 for plane in window.planes(next) {
                     plane.iter().step_by(8).for_each(|word| prefetch(word));
@@ -123,38 +104,43 @@ impl Sum<'_> {
                     let base = Point::at(bases.at(block * BLOCK + index));
                     let term = base.negate_if((digit < 0) != (negative >> index & 1 == 1));
                     // SAFETY: resident bases have no writer, and outlive the call.
-                    unsafe { buckets.add(first_bucket + digit.unsigned_abs() as usize - 1, term) };
+                    unsafe { buckets.add(first + digit.unsigned_abs() as usize - 1, term) };
                 }
             }
         }
     }
 
-    /// Computes a piece. `partials` has a point for each of its parts, and their sum, with the
-    /// weight of each part's window, is the piece's.
-    pub fn run_piece(&self, piece: usize, partials: &mut [u64], scratch: &mut Scratch) {
-        let (group, spacing, together) =
-            (self.terms.bases.group, self.plan.buckets, self.parts_together());
-        let parts = self.plan.parts[self.plan.pieces[piece].clone()].chunks(together);
-        partials.fill(0);
-        for (parts, partial) in
-            parts.zip(partials.chunks_exact_mut(group.point_words()).step_by(together))
-        {
-            let mut buckets = Buckets::new(group, self.capacity(parts.len()), scratch);
-            for (index, part) in parts.iter().enumerate() {
-                self.fill(&mut buckets, index * spacing, part);
+    /// Adds what some blocks give in a band to its `partial`, whose weight is that of the band's
+    /// first window.
+    pub fn add_band(
+        &self,
+        band: &[Window],
+        stretches: impl Iterator<Item = Range<usize>>,
+        partial: &Mutex<&mut [u64]>,
+        scratch: &mut Scratch,
+    ) {
+        let (group, spacing) = (self.terms.bases.group, self.plan.buckets);
+        let mut buckets = Buckets::new(group, self.capacity(band.len()), scratch);
+        for blocks in stretches {
+            for (index, &window) in band.iter().enumerate() {
+                self.fill(&mut buckets, index * spacing, window, blocks.clone());
             }
-            let windows: Vec<Window> = parts.iter().map(|part| part.window).collect();
-            // SAFETY: the partial is one writable point.
-            unsafe { buckets.finish(&windows, spacing, partial.as_mut_ptr()) };
         }
+        buckets.fold(band, spacing);
+        let mut partial = partial.lock().unwrap_or_else(PoisonError::into_inner);
+        assert_eq!(partial.len(), group.point_words());
+        let earlier = Point::at(partial.as_mut_ptr());
+        let mut terms = buckets.terms(band, spacing).chain([(0, earlier)]);
+        // SAFETY: buckets hold readable points, and the partial is one point, under its lock.
+        unsafe { group.horner(&mut terms, earlier.words()) };
     }
 
-    /// Joins the partials of all pieces into one point.
+    /// Joins the partials of all bands into one point.
     pub fn join(&self, partials: &[u64], output: &mut [u64]) {
         let group = self.terms.bases.group;
         assert_eq!(output.len(), group.point_words());
-        let terms = self.plan.parts.iter().zip(partials.chunks_exact(output.len())).rev();
-        let mut terms = terms.map(|(part, point)| (part.window.start, Point::at(point.as_ptr())));
+        let terms = self.bands().zip(partials.chunks_exact(output.len())).rev();
+        let mut terms = terms.map(|(band, point)| (band[0].start, Point::at(point.as_ptr())));
         // SAFETY: the partials and the output are whole points.
         unsafe { group.horner(&mut terms, output.as_mut_ptr()) };
     }
