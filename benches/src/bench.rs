@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use lockstep_backend_api::ark::ArkField;
 use lockstep_backend_api::{ByteSize, Curve, Device, DeviceKind, Error};
 use lockstep_conformance::available_host_memory;
 use lockstep_conformance::sample::Rng;
@@ -65,10 +66,7 @@ impl Bench {
         Ok(Prepared { device: self.device.clone(), job })
     }
 
-    fn job<F: lockstep_backend_api::ark::ArkField>(
-        &mut self,
-        setting: &Setting,
-    ) -> Result<Box<dyn Job>> {
+    fn job<F: ArkField>(&mut self, setting: &Setting) -> Result<Box<dyn Job>> {
         let (device, rng) = (&self.device, &mut Rng::new(1, setting.workload.name()));
         match setting.workload {
             Workload::Msm => msm::prepare::<F>(device, setting, rng, &mut self.bases),

@@ -52,6 +52,23 @@ macro_rules! ensure {
 }
 pub(crate) use ensure;
 
+/// Skips a case that does not fit, before the host runs out and ends the process.
+pub(crate) fn require_memory(device: &Device, device_bytes: u64, host_bytes: u64) -> Verdict {
+    device.trim()?;
+    let on_host = if device.info().kind == DeviceKind::Cpu { device_bytes } else { 0 };
+    for (memory, needed, free) in [
+        ("device", device_bytes, Some(device.meter().available())),
+        ("host", host_bytes + on_host, host::available_host_memory()),
+    ] {
+        if let Some(free) = free.filter(|&free| free < needed) {
+            let (needed, free) = (ByteSize(needed), ByteSize(free));
+            let why = format!("it needs {needed} of {memory} memory, and {free} is free");
+            return Err(Stop::TooLarge(why));
+        }
+    }
+    Ok(())
+}
+
 type Body = dyn Fn(&Device, &mut Rng) -> Verdict;
 
 pub(crate) struct Case {
@@ -73,18 +90,7 @@ impl Case {
 
     pub fn attempt(&self, device: &Device, rng: &mut Rng) -> Verdict {
         if self.device_bytes + self.host_bytes >= Self::AMPLE_BYTES {
-            device.trim()?;
-            let on_host = if device.info().kind == DeviceKind::Cpu { self.device_bytes } else { 0 };
-            for (memory, needed, free) in [
-                ("device", self.device_bytes, Some(device.meter().available())),
-                ("host", self.host_bytes + on_host, host::available_host_memory()),
-            ] {
-                if let Some(free) = free.filter(|&free| free < needed) {
-                    let (needed, free) = (ByteSize(needed), ByteSize(free));
-                    let why = format!("it needs {needed} of {memory} memory, and {free} is free");
-                    return Err(Stop::TooLarge(why));
-                }
-            }
+            require_memory(device, self.device_bytes, self.host_bytes)?;
         }
         (self.body)(device, rng)
     }

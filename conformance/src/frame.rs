@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use lockstep_backend_api::raw::Layout;
-use lockstep_backend_api::{Buffer, Encoding, Meter, Queue, Result, Source, View};
+use lockstep_backend_api::{Buffer, Encoding, Error, Meter, Queue, Result, Source, View};
 use rayon::prelude::*;
 
 use crate::call::Argument;
@@ -195,7 +195,7 @@ impl Source for Image<'_> {
     fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()> {
         let (size, start, len) = (self.frame.argument.element.bytes(), offset as usize, into.len());
         if start % size != 0 || len % size != 0 || offset + len as u64 > self.size() {
-            return Err(lockstep_backend_api::Error::Io(format!(
+            return Err(Error::Io(format!(
                 "an upload read {len} bytes at {offset} from {} bytes in cells of {size}",
                 self.size()
             )));

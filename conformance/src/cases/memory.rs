@@ -1,11 +1,13 @@
 //! What holds for the memory of every operation: failing allocations, `plan`, far offsets, poison
 //! and wiping.
 
-use lockstep_backend_api::{ByteSize, Device, Element, Encoding, Error, Field, Group, Meter};
+use lockstep_backend_api::{
+    ByteSize, Device, Element, Encoding, Error, Field, Group, Meter, Scalar,
+};
 
 use super::{GIB, Typical};
 use crate::call::Call;
-use crate::case::{List, Stop, Verdict, ensure};
+use crate::case::{List, Stop, Verdict, ensure, require_memory};
 use crate::frame::Placement;
 use crate::sample::Rng;
 use crate::{Level, oracle};
@@ -14,10 +16,13 @@ pub(super) fn add(list: &mut List, typical: &[Typical]) {
     for typical in typical {
         let (name, points) = (&typical.name, matches!(typical.element, Element::Point(_)));
         let mut add = |level, kind: &str, len: usize, check: fn(&Device, &Call) -> Verdict| {
+            // A transfer is no `Work`, so there is no plan to hold it to.
+            if kind == "plan" && name.starts_with("transfer") {
+                return;
+            }
             let make = typical.make.clone();
             let name = format!("memory/{kind}/{name}/{len}");
-            list.add(level, name, move |device, rng| check(device, &make(rng, len)))
-                .needs(if kind == "far" { 25 * GIB } else { 0 }, 0);
+            list.add(level, name, move |device, rng| check(device, &make(rng, len)));
         };
         let (small, medium) = if points { (4, 512) } else { (64, 4096) };
         if typical.is_cheap() {
@@ -31,7 +36,7 @@ pub(super) fn add(list: &mut List, typical: &[Typical]) {
             add(Level::Tiny, "plan", 4 * small, workspace_within_plan);
             add(Level::Quick, "plan", medium, workspace_within_plan);
             add(Level::Default, "plan", 1 << 18, workspace_within_plan);
-            add(Level::Large, "far", medium, |device, call| call.check(device, Placement::Far));
+            add(Level::Large, "far", medium, far_into_buffers);
         } else {
             add(Level::Default, "failure", medium, failing_allocations);
             add(Level::Quick, "plan", 4 * small, workspace_within_plan);
@@ -48,6 +53,12 @@ pub(super) fn add(list: &mut List, typical: &[Typical]) {
             tables_within_allowance(device, group)
         });
     }
+}
+
+fn far_into_buffers(device: &Device, call: &Call) -> Verdict {
+    let gibs = call.arguments.iter().map(|argument| if argument.columns > 1 { 8 } else { 4 });
+    require_memory(device, (gibs.sum::<u64>() + 1) * GIB, 0)?;
+    call.check(device, Placement::Far)
 }
 
 /// The bytes that the device holds once it has given back all that it can.
@@ -107,16 +118,12 @@ fn workspace_within_plan(device: &Device, call: &Call) -> Verdict {
     queue.finish()?;
     let used = meter.counters().peak_device_bytes - before;
     placed.compare(&queue)?;
-    ensure!(
-        call.work.is_empty() || used <= planned,
-        "plan gave {planned} bytes, but the call took {used}"
-    );
+    ensure!(used <= planned, "plan gave {planned} bytes, but the call took {used}");
     Ok(())
 }
 
 fn tables_within_allowance(device: &Device, group: Group) -> Verdict {
-    let (len, one) =
-        (5000, lockstep_backend_api::Scalar::from_u64(group.curve().scalar_field(), 1));
+    let (len, one) = (5000, Scalar::from_u64(group.curve().scalar_field(), 1));
     let points = oracle::progression(group, one, one, len);
     let resident_bytes = |table_bytes| -> Verdict<u64> {
         let (before, queue) = (settled(device)?, device.queue()?);

@@ -119,17 +119,10 @@ fn add_sizes<F: ArkField>(list: &mut List, group: Group) {
 
 /// The sizes at which each kind of scalars and of bases runs.
 fn sizes(group: Group) -> [(Level, usize, u64); 6] {
+    let tables = if group.degree() == 1 { staggered(Level::Tiny, group) } else { Level::Default };
     [
         (Level::Tiny, 24, 0),
-        (
-            staggered(Level::Tiny, group).max(if group.degree() == 2 {
-                Level::Default
-            } else {
-                Level::Tiny
-            }),
-            20,
-            FULL_TABLES,
-        ),
+        (tables, 20, FULL_TABLES),
         (staggered(Level::Quick, group), 1600, 0),
         (Level::Default, 1600, FULL_TABLES),
         (Level::Default, 40_001, 0),

@@ -4,6 +4,7 @@ use lockstep_backend_api::ark::ArkField;
 use lockstep_backend_api::{Encoding, Operation, Work};
 use rayon::prelude::*;
 
+use super::GIB;
 use crate::Level;
 use crate::call::{Argument, Call, launch};
 use crate::case::List;
@@ -55,7 +56,7 @@ pub(super) fn add<F: ArkField>(list: &mut List) {
     list.call(Level::Large, format!("sparse_mul/{field}/circuit/2^22"), |rng| {
         typical::<F>(rng, 1 << 22)
     })
-    .needs(1 << 30, 1 << 31);
+    .needs(GIB, 2 * GIB);
 }
 
 pub(super) fn typical<F: ArkField>(rng: &mut Rng, rows: usize) -> Call {

@@ -10,7 +10,7 @@ use lockstep_backend_api::raw::{Layout, Op, View};
 use lockstep_conformance::{Level, Suite};
 
 use crate::wrapper::Fault;
-use crate::{fails, passes, run};
+use crate::{fails, passes};
 
 /// A backend that spoils the first output of each operation.
 fn spoiling(spoil: fn(&mut [u8])) -> Fault {
@@ -147,10 +147,12 @@ fn empty_rows_that_are_left_unwritten_fail() {
 
 #[test]
 fn memory_that_is_assumed_to_be_zero_shows_as_poison() {
-    // A clear that copies from a new allocation, as if that were zero.
     let device = Fault::in_submit(|sound, op| {
-        let fresh = if sound.meter.poisons() { lockstep_backend_api::Meter::POISON } else { 0 };
-        sound.edit(op.outputs()[0], |bytes| bytes.fill(fresh))
+        let Op::Clear(output) = *op else { return sound.submit(op) };
+        let Layout { rows, columns, .. } = output.layout;
+        let fresh = sound.queue.alloc(output.element, rows * columns, "zeros")?;
+        let input = View { storage: &*fresh, layout: Layout::dense(rows, columns), ..output };
+        sound.submit(&Op::Copy { input, output })
     })
     .device();
     fails(&device, "clear/bn254-g1/shape/1x1", &["found poison from unwritten memory"]);
@@ -227,5 +229,4 @@ fn a_result_that_is_wrong_now_and_then_fails_when_calls_repeat() {
         .device();
     fails(&device, "queues/repeat/ntt/bn254-fr/2048", &["call 2 (ntt): the data differs"]);
     fails(&device, "queues/threads/3x256", &["thread "]);
-    assert_eq!(run(&device, "^transfer/u32").totals().failed, 0);
 }

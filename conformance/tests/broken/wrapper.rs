@@ -49,7 +49,7 @@ impl Fault {
 /// A queue of the real backend. Faults keep their views inside storage, and so keep the promise of
 /// [`BackendQueue`].
 pub struct Sound {
-    queue: Box<dyn BackendQueue>,
+    pub queue: Box<dyn BackendQueue>,
     pub meter: Meter,
 }
 

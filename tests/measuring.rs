@@ -1,0 +1,117 @@
+//! `lockstep bench` and `lockstep conformance`, as a user runs them.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+/// Standard output and standard error of a run on the CPU with 64 MiB.
+#[track_caller]
+fn lockstep(arguments: &str, status: i32) -> (String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lockstep"));
+    command.args(arguments.split(' ')).env("LOCKSTEP_BACKEND", "cpu");
+    let output = command.env("LOCKSTEP_MEMORY_LIMIT", "64MiB").output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
+    assert_eq!(output.status.code(), Some(status), "{arguments}\n{stdout}\n{stderr}");
+    (stdout, stderr)
+}
+
+fn lines(stdout: &str) -> Vec<Value> {
+    stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[track_caller]
+fn assert_has(line: &Value, fields: Value) {
+    for (name, value) in fields.as_object().unwrap() {
+        assert_eq!(&line[name], value, "{name} in {line}");
+    }
+}
+
+#[test]
+fn each_workload_prints_one_checked_line_with_its_defaults() {
+    for (workload, defaults) in [
+        ("msm", json!({ "group": "g1", "scalars": "uniform", "batch": 1, "tables": "on" })),
+        ("ntt", json!({ "direction": "forward", "order": "nn", "coset": false, "batch": 1 })),
+        ("lde", json!({ "blowup": 2 })),
+        ("inverse", json!({ "batch": 1 })),
+        ("groth16", json!({ "witness": "dense" })),
+    ] {
+        let printed = lines(&lockstep(&format!("bench {workload} --log-size 5 --json"), 0).0);
+        let [line] = &printed[..] else { panic!("{printed:?}") };
+        assert_has(line, defaults);
+        assert_has(line, json!({ "backend": "cpu", "curve": "bn254", "checked": true }));
+        for figure in ["median_ms", "h2d_bytes", "d2h_bytes", "peak_device_bytes"] {
+            assert!(line[figure].is_number(), "{figure} in {line}");
+        }
+    }
+}
+
+#[test]
+fn lists_and_ranges_sweep_the_workloads_that_read_them() {
+    let arguments = "bench msm,ntt --log-size 1,3-4 --scalars bits,equal --runs 1 --json";
+    let printed = lines(&lockstep(arguments, 0).0);
+    assert_eq!(printed.len(), 3 * 2 + 3);
+    assert_has(&printed[3], json!({ "workload": "msm", "log_size": 3, "scalars": "equal" }));
+    assert_has(
+        &printed[8],
+        json!({ "workload": "ntt", "log_size": 4, "scalars": null, "runs": 1 }),
+    );
+}
+
+#[test]
+fn a_setting_that_does_not_fit_fails_without_stopping_the_sweep() {
+    let (stdout, stderr) = lockstep("bench ntt --log-size 24,2 --json", 1);
+    assert_has(&lines(&stdout)[0], json!({ "log_size": 2, "checked": true }));
+    assert!(stderr.starts_with("Error: ntt bn254 2^24"), "{stderr}");
+    assert!(
+        stderr.contains("too little device memory") && stderr.contains("1 of 2 settings failed")
+    );
+}
+
+#[test]
+fn bad_options_are_named() {
+    for (arguments, cause) in [
+        ("bench fft --log-size 3", "unknown workload \"fft\" (known: msm, ntt"),
+        ("bench msm", "--log-size"),
+        ("bench msm --log-size 9-3", "a rising range"),
+        ("bench ntt --log-size 29", "sizes on bn254 end at 2^28"),
+        ("bench ntt --log-size 3 --witness bits", "--witness does not apply to ntt"),
+        ("bench msm --log-size 3 --scalars odd", "unknown scalars \"odd\""),
+        ("bench msm --log-size 3 --tables maybe", "on, off or a size"),
+        ("bench msm --log-size 3 --batch 0", "at least one member"),
+        ("bench lde --log-size 3 --blowup 3", "a power of two, not 3"),
+        ("bench lde --log-size 3 --order rn", "natural order"),
+        ("conformance run --quick --large", "cannot be used with"),
+        ("conformance run --filter ntt,nope", "no case of the default suite matches \"nope\""),
+    ] {
+        let (stdout, stderr) = lockstep(arguments, 1);
+        assert!(
+            stdout.is_empty() && stderr.starts_with("Error: ") && stderr.contains(cause),
+            "{stderr}"
+        );
+    }
+}
+
+#[test]
+fn conformance_reports_each_listed_case_and_the_totals() {
+    let names = lockstep("conformance list --quick --filter ^powers/bn254", 0).0;
+    let arguments = "conformance run --quick --filter ^powers/bn254 --seed 9 --json";
+    let printed = lines(&lockstep(arguments, 0).0);
+    let (totals, cases) = printed.split_last().unwrap();
+    for (case, name) in cases.iter().zip(names.lines()) {
+        assert_has(case, json!({ "case": name, "outcome": "passed", "seed": 9 }));
+    }
+    let passed = names.lines().count();
+    assert_has(
+        totals,
+        json!({ "backend": "cpu", "level": "quick", "passed": passed, "failed": 0 }),
+    );
+}
+
+#[test]
+fn a_large_case_that_does_not_fit_is_skipped_and_never_counts_as_passed() {
+    let large = "conformance run --large --filter ^ntt/bn254-fr/beyond-4-gib";
+    let stdout = lockstep(&format!("{large},^memory/budget"), 0).0;
+    assert!(stdout.contains("skipped ntt/bn254-fr/beyond-4-gib: it needs"), "{stdout}");
+    assert!(stdout.contains("1 passed, 0 failed, 0 unsupported, 1 skipped"), "{stdout}");
+    assert!(lockstep(large, 1).1.contains("cpu could run none of the cases"));
+}
