@@ -12,7 +12,6 @@
 //! device and are computed while it works.
 
 use std::sync::Arc;
-use std::thread;
 
 use ark_ec::CurveGroup;
 use ark_ec::short_weierstrass::Affine;
@@ -21,6 +20,7 @@ use lockstep_backend_api::Source;
 use lockstep_backend_api::ark::{ArkCurve, ArkGroup, Stored};
 use zeroize::Zeroizing;
 
+use crate::background::background;
 use crate::curve::{Point, check_point, read_point, with_curve};
 use crate::format::zkey::section;
 use crate::queries::Sums;
@@ -32,11 +32,11 @@ pub(crate) trait Assembler: Send + Sync {
     fn verifying_key(&self) -> VerifyingKey;
 
     /// Draws the blinding factors, and does all that can be done without the sums.
-    fn begin(&self, public: &PublicSignals, options: &ProveOptions) -> Result<Box<dyn Draft + '_>>;
+    fn begin(&self, public: &PublicSignals, options: &ProveOptions) -> Result<Box<dyn Draft>>;
 }
 
 /// A proof that lacks only the device's sums.
-pub(crate) trait Draft: Send {
+pub(crate) trait Draft: Send + Sync {
     fn complete(&self, sums: &Sums) -> Result<Proof, Failure>;
 }
 
@@ -51,19 +51,6 @@ pub(crate) enum Failure {
 /// Reads and checks the points of a key's header and of its verification key.
 pub(crate) fn read(zkey: &Zkey) -> Result<Arc<dyn Assembler>> {
     with_curve!(zkey.curve(), E => Ok(Arc::new(HostKey::<E>::read(zkey)?)))
-}
-
-/// Runs two closures at once, or one after the other if no thread can be had.
-pub(crate) fn join<A: Send, B>(other: impl Fn() -> A + Sync, here: impl FnOnce() -> B) -> (A, B) {
-    thread::scope(|scope| {
-        let thread = thread::Builder::new().spawn_scoped(scope, &other);
-        let second = here();
-        let first = match thread {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(_) => other(),
-        };
-        (first, second)
-    })
 }
 
 /// Takes a point that is on its curve off the front of `bytes`.
@@ -113,8 +100,8 @@ impl<E: ArkCurve> Assembler for HostKey<E> {
         VerifyingKey(self.verifier.clone())
     }
 
-    fn begin(&self, public: &PublicSignals, options: &ProveOptions) -> Result<Box<dyn Draft + '_>> {
-        let key = &*self.verifier;
+    fn begin(&self, public: &PublicSignals, options: &ProveOptions) -> Result<Box<dyn Draft>> {
+        let key = self.verifier.clone();
         let factors = Zeroizing::new(match options.fixed_blinding {
             Some(factors) => factors.map(|bytes| E::ScalarField::from_le_bytes_mod_order(&bytes)),
             None => [random_scalar()?, random_scalar()?],
@@ -128,8 +115,8 @@ impl<E: ArkCurve> Assembler for HostKey<E> {
     }
 }
 
-struct Blinding<'a, E: ArkCurve> {
-    key: &'a Prepared<E>,
+struct Blinding<E: ArkCurve> {
+    key: Arc<Prepared<E>>,
     factors: Zeroizing<[E::ScalarField; 2]>,
     a: Zeroizing<E::G1>,
     b: Zeroizing<E::G2>,
@@ -138,7 +125,7 @@ struct Blinding<'a, E: ArkCurve> {
     statement: Option<E::TargetField>,
 }
 
-impl<E: ArkCurve> Draft for Blinding<'_, E> {
+impl<E: ArkCurve> Draft for Blinding<E> {
     fn complete(&self, sums: &Sums) -> Result<Proof, Failure> {
         let g1 = &mut &sums.g1[..];
         let mut next =
@@ -146,33 +133,39 @@ impl<E: ArkCurve> Draft for Blinding<'_, E> {
         let (sum_a, sum_b1, sum_c, sum_h) = (next()?, next()?, next()?, next()?);
         let sum_b2 = Zeroizing::new(read_point::<E::G2Config>(&sums.g2).ok_or(Failure::BadPoint)?);
 
-        let [r, s] = &*self.factors;
         let (a, b) = ((*self.a + *sum_a).into_affine(), (*self.b + *sum_b2).into_affine());
-        let c = || {
-            let blinded = E::G1::from(*sum_a) * s + E::G1::from(*sum_b1) * r;
-            (*self.c + *sum_c + *sum_h + blinded).into_affine()
+        let (factors, partial_c) =
+            (self.factors.clone(), Zeroizing::new(*self.c + *sum_c + *sum_h));
+        let c = move || {
+            let [r, s] = &*factors;
+            (*partial_c + E::G1::from(*sum_a) * s + E::G1::from(*sum_b1) * r).into_affine()
         };
-        let proof = |c| Proof {
-            curve: Some(E::CURVE),
-            a: Point::new(&a),
-            b: Point::new(&b),
-            c: Point::new(&c),
+        let c = match self.statement {
+            Some(statement) => verify(self.key.clone(), statement, a, b, c)?,
+            None => c(),
         };
-        let Some(statement) = self.statement else { return Ok(proof(c())) };
-
-        // The device is idle now, so the check is spread over two threads of equal load.
-        let ((c, c_factor), (ab_factor, ab_checked)) = join(
-            || {
-                let c = c();
-                (c, self.key.c_factor(c))
-            },
-            || (miller_loop::<E>(a, b.into()), check_point(&a)),
-        );
-        let (checked, holds) = join(
-            || ab_checked.and(check_point(&b)).and(check_point(&c)),
-            || is_unity::<E>(statement * ab_factor * c_factor),
-        );
-        checked.map_err(|_| Failure::BadPoint)?;
-        holds.then(|| proof(c)).ok_or(Failure::Unsatisfied)
+        Ok(Proof { curve: Some(E::CURVE), a: Point::new(&a), b: Point::new(&b), c: Point::new(&c) })
     }
+}
+
+/// Computes a proof's C and verifies the proof. The device is idle now, so only one Miller loop and
+/// the final exponentiation stay on the caller's thread.
+fn verify<E: ArkCurve>(
+    key: Arc<Prepared<E>>,
+    statement: E::TargetField,
+    a: E::G1Affine,
+    b: E::G2Affine,
+    c: impl FnOnce() -> E::G1Affine + Send + 'static,
+) -> Result<E::G1Affine, Failure> {
+    let c_side = background(move || {
+        let c = c();
+        (c, key.c_factor(c))
+    });
+    let checked = background({
+        let c_side = c_side.clone();
+        move || check_point(&a).and(check_point(&b)).and(check_point(&c_side.0))
+    });
+    let holds = is_unity::<E>(statement * miller_loop::<E>(a, b.into()) * c_side.1);
+    checked.map_err(|_| Failure::BadPoint)?;
+    holds.then(|| c_side.0).ok_or(Failure::Unsatisfied)
 }

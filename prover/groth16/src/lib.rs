@@ -21,6 +21,7 @@
 //! constant-time.
 
 mod assembly;
+mod background;
 mod budget;
 mod curve;
 mod error;

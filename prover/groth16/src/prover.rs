@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use lockstep_backend_api::{Buffer, Device, Encoding, Queue};
 
-use crate::assembly::{self, Assembler, Failure, join};
+use crate::assembly::{self, Assembler, Failure};
+use crate::background::background;
 use crate::format::zkey::Shape;
 use crate::observer::Phases;
 use crate::queries::{Queries, Sums};
@@ -144,13 +145,16 @@ impl HostPart {
         sums: impl FnOnce(&Queue) -> Result<Sums>,
     ) -> Result<(Proof, PublicSignals)> {
         let public = witness.public_signals(self.shape.public);
-        let (draft, sums) = phases.run("msm", |queue| {
-            let (draft, sums) = join(|| self.assembler.begin(&public, options), || sums(queue));
-            Ok((draft?, sums?))
-        })?;
+        let draft = background({
+            let (assembler, public, options) =
+                (self.assembler.clone(), public.clone(), options.clone());
+            move || assembler.begin(&public, &options)
+        });
+        let sums = phases.run("msm", sums)?;
         let name = if options.verify { "assemble and verify" } else { "assemble" };
         let proof = phases.run(name, |_| {
-            draft.complete(&sums).map_err(|failure| match failure {
+            draft.as_deref().map_err(Error::clone)?.complete(&sums).map_err(|failure| match failure
+            {
                 Failure::BadPoint => {
                     Error::input(&self.name, "damaged: one of its points is outside its group")
                 }
