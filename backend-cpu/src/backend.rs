@@ -50,9 +50,9 @@ impl CpuBackend {
 
 fn describe(threads: usize, isa: Isa) -> DeviceInfo {
     let products_per_thread = match isa {
-        Isa::Portable => 40_000_000,
-        Isa::Adx => 60_000_000,
-        Isa::Ifma => 200_000_000,
+        Isa::Portable => 25_000_000,
+        Isa::Adx => 45_000_000,
+        Isa::Ifma => 160_000_000,
     };
     let plural = if threads == 1 { "" } else { "s" };
     let description = format!("{}, {threads} thread{plural}, {isa}", host::processor());

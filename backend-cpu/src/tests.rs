@@ -1,4 +1,5 @@
-//! The whole backend on every instruction set.
+//! The whole backend on every instruction set. Tests that need one of the processor's have
+//! `native_` in their names.
 
 use ark_std::rand::RngCore;
 use lockstep_backend_api::{
@@ -108,9 +109,9 @@ macro_rules! suites {
 suites! {
     portable: device(Isa::Portable, 1), Quick;
     #[cfg_attr(not(host_has_adx), ignore = "needs BMI2 and ADX")]
-    adx: device(Isa::Adx, 16), Quick;
+    native_adx: device(Isa::Adx, 16), Quick;
     #[cfg_attr(not(host_has_ifma), ignore = "needs AVX-512 IFMA")]
-    ifma: device(Isa::Ifma, 5), Quick;
+    native_ifma: device(Isa::Ifma, 5), Quick;
     emulated_ifma: emulated(3), Tiny;
 }
 

@@ -11,6 +11,7 @@ use super::prime::Prime;
 use super::quadratic::Quadratic;
 use super::wide::Wide;
 use super::{Lanes, Mask};
+use crate::Isa;
 
 trait Samples: Field + Stored {
     /// Random values, and those whose stored forms carry or borrow across any limb.
@@ -107,10 +108,11 @@ fn reduces<F: Lanes<Cell = [u64; 4]>, A: Samples + ark_ff::PrimeField>() {
 }
 
 macro_rules! tests {
-    ($(#[$attribute:meta])* $name:ident, $lanes:ident, $isa:ty, [$($five:tt)?], [$($eight:tt)?]) => {
+    ($(#[$attribute:meta])* $name:ident, $needs:expr, $lanes:ident, $isa:ty, [$($five:tt)?], [$($eight:tt)?]) => {
         $(#[$attribute])*
         #[test]
         fn $name() {
+            assert!($needs.is_available(), "this processor lacks {}", $needs);
             use {ark_bls12_381 as bls, ark_bn254 as bn};
             type BnFr = $lanes<bn::FrConfig, $isa, 4 $(, $five)?>;
             type BnFq = $lanes<bn::FqConfig, $isa, 4 $(, $five)?>;
@@ -130,8 +132,8 @@ macro_rules! tests {
     };
 }
 
-tests!(portable_agrees_with_arkworks, Prime, Portable, [], []);
-tests!(emulated_ifma_agrees_with_arkworks, Wide, Emulated, [5], [8]);
+tests!(portable_agrees_with_arkworks, Isa::Portable, Prime, Portable, [], []);
+tests!(emulated_ifma_agrees_with_arkworks, Isa::Portable, Wide, Emulated, [5], [8]);
 
 #[cfg(target_arch = "x86_64")]
 mod x86_64 {
@@ -144,7 +146,7 @@ mod x86_64 {
 
     tests! {
         #[cfg_attr(not(host_has_adx), ignore = "needs BMI2 and ADX")]
-        adx_agrees_with_arkworks, Prime, Adx, [], []
+        native_adx_agrees_with_arkworks, Isa::Adx, Prime, Adx, [], []
     }
 
     /// The result of every method of [`Vector`]. With the fields' tests on [`Emulated`], this
@@ -169,8 +171,8 @@ mod x86_64 {
 
     #[test]
     #[cfg_attr(not(host_has_ifma), ignore = "needs AVX-512 IFMA")]
-    fn ifma_matches_its_emulation() {
-        assert!(crate::Isa::Ifma.is_available(), "this processor lacks AVX-512 IFMA");
+    fn native_ifma_matches_its_emulation() {
+        assert!(Isa::Ifma.is_available(), "this processor lacks AVX-512 IFMA");
         let rng = &mut ark_std::test_rng();
         for round in 0..4096 {
             let mut word = || [0, u64::MAX, rng.r#gen(), rng.r#gen()][rng.gen_range(0..4)];
