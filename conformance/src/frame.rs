@@ -1,5 +1,6 @@
 //! An argument on the device, surrounded by sentinels, and its comparison with what it must hold.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use lockstep_backend_api::raw::Layout;
@@ -11,10 +12,15 @@ use crate::case::{Stop, Verdict};
 
 /// Sentinel cells on each side. The number is odd, so that no view is better aligned than a cell.
 const MARGIN: usize = 37;
-/// Cells in one task of a comparison.
-const BLOCK: usize = 1 << 12;
+/// Bytes in one task of a comparison.
+const BLOCK_BYTES: usize = 1 << 16;
 /// The most bytes in one download, which bounds the host's memory for a huge argument.
 const DOWNLOAD_BYTES: usize = 1 << 26;
+
+thread_local! {
+    /// Where downloads land. Faulting in fresh pages for each would take longer than a GPU's work.
+    static LANDING: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// Where a matrix lies in its buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,21 +127,29 @@ impl<'a> Frame<'a> {
     /// Fails at the first cell or sentinel that is not what it must be.
     pub fn compare(&self, queue: &Queue) -> Verdict {
         let size = self.argument.element.bytes();
-        let (step, mut found) = (DOWNLOAD_BYTES / size, Vec::new());
+        let (step, block) = (DOWNLOAD_BYTES / size, BLOCK_BYTES / size);
+        let mut landing = LANDING.take();
         for range in &self.watched {
             for start in range.clone().step_by(step) {
                 let view = self.buffer.view().rows(start..range.end.min(start + step))?;
-                found.resize(view.bytes(), 0);
-                queue.download_into(view, &mut found, Encoding::Stored)?;
-                let blocks = found.par_chunks(BLOCK * size).enumerate();
-                let difference = blocks.find_map_first(|(block, found)| {
-                    self.first_difference(start + block * BLOCK, found)
+                if landing.len() < view.bytes() {
+                    landing = vec![0; view.bytes().next_power_of_two()];
+                }
+                let found = &mut landing[..view.bytes()];
+                queue.download_into(view, found, Encoding::Stored)?;
+                let blocks = found.par_chunks_mut(block * size).enumerate();
+                let difference = blocks.find_map_first(|(index, found)| {
+                    let difference = self.first_difference(start + index * block, found);
+                    // The next download may expect the same bytes, and must not find them here.
+                    found.fill(0xEE);
+                    difference
                 });
                 if let Some(difference) = difference {
                     return Err(Stop::Failed(difference));
                 }
             }
         }
+        LANDING.set(landing);
         Ok(())
     }
 

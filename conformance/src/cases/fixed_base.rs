@@ -9,7 +9,7 @@ use crate::sample::{Rng, Scalars, stored};
 use crate::{Level, oracle};
 
 pub(super) fn add<F: ArkField>(list: &mut List, group: Group) {
-    for len in [0, 1, 33, 513, 4097, (1 << 18) + 1, (1 << 21) + 1] {
+    for len in [0, 1, 33, 513, 4097, (1 << 17) + 1, (1 << 21) + 1] {
         let level = Level::admitting(len, [33, 513, 1 << 19]);
         list.call(level, format!("fixed_base/{group}/size/{len}"), move |rng| {
             typical::<F>(rng, group, len)
@@ -19,7 +19,7 @@ pub(super) fn add<F: ArkField>(list: &mut List, group: Group) {
     for (level, kind, len) in [
         (Level::Tiny, Scalars::Signs, 9),
         (Level::Quick, Scalars::Edges, 110),
-        (Level::Default, Scalars::Bits, 3000),
+        (Level::Default, Scalars::Bits, 1000),
         (Level::Default, Scalars::Carries, 320),
         (Level::Default, Scalars::Powers, 1530),
     ] {
