@@ -11,6 +11,7 @@ use super::prime::Prime;
 use super::quadratic::Quadratic;
 use super::wide::Wide;
 use super::{Lanes, Mask};
+use crate::Isa;
 
 trait Samples: Field + Stored {
     /// Random values, and those whose stored forms carry or borrow across any limb.
@@ -79,6 +80,19 @@ fn agrees<F: Lanes, A: Samples>() {
     }
 }
 
+fn loose_products_agree<F: Lanes, A: Samples>() {
+    let samples = A::samples();
+    for (a, b) in samples
+        .chunks_exact(F::WIDTH)
+        .flat_map(|a| samples.windows(F::WIDTH).step_by(3).map(move |b| (a, b)))
+    {
+        let product = pack::<F, A>(a).mul_loosely(&pack(b));
+        let square = product.mul_loosely(&product);
+        let wanted = a.iter().zip(b).map(|(&a, b)| (a * b).pow([4]));
+        expect("loose products", square.square(), wanted);
+    }
+}
+
 /// Uploads rely on the product's reducing any 256-bit integer.
 fn reduces<F: Lanes<Cell = [u64; 4]>, A: Samples + ark_ff::PrimeField>() {
     let rng = &mut ark_std::test_rng();
@@ -94,10 +108,11 @@ fn reduces<F: Lanes<Cell = [u64; 4]>, A: Samples + ark_ff::PrimeField>() {
 }
 
 macro_rules! tests {
-    ($(#[$attribute:meta])* $name:ident, $lanes:ident, $isa:ty, [$($five:tt)?], [$($eight:tt)?]) => {
+    ($(#[$attribute:meta])* $name:ident, $needs:expr, $lanes:ident, $isa:ty, [$($five:tt)?], [$($eight:tt)?]) => {
         $(#[$attribute])*
         #[test]
         fn $name() {
+            assert!($needs.is_available(), "this processor lacks {}", $needs);
             use {ark_bls12_381 as bls, ark_bn254 as bn};
             type BnFr = $lanes<bn::FrConfig, $isa, 4 $(, $five)?>;
             type BnFq = $lanes<bn::FqConfig, $isa, 4 $(, $five)?>;
@@ -109,14 +124,16 @@ macro_rules! tests {
             agrees::<BlsFr, bls::Fr>();
             agrees::<BlsFq, bls::Fq>();
             agrees::<Quadratic<BlsFq>, bls::Fq2>();
+            loose_products_agree::<BnFq, bn::Fq>();
+            loose_products_agree::<BlsFq, bls::Fq>();
             reduces::<BnFr, bn::Fr>();
             reduces::<BlsFr, bls::Fr>();
         }
     };
 }
 
-tests!(portable_agrees_with_arkworks, Prime, Portable, [], []);
-tests!(emulated_ifma_agrees_with_arkworks, Wide, Emulated, [5], [8]);
+tests!(portable_agrees_with_arkworks, Isa::Portable, Prime, Portable, [], []);
+tests!(emulated_ifma_agrees_with_arkworks, Isa::Portable, Wide, Emulated, [5], [8]);
 
 #[cfg(target_arch = "x86_64")]
 mod x86_64 {
@@ -129,7 +146,7 @@ mod x86_64 {
 
     tests! {
         #[cfg_attr(not(host_has_adx), ignore = "needs BMI2 and ADX")]
-        adx_agrees_with_arkworks, Prime, Adx, [], []
+        native_adx_agrees_with_arkworks, Isa::Adx, Prime, Adx, [], []
     }
 
     /// The result of every method of [`Vector`]. With the fields' tests on [`Emulated`], this
@@ -154,8 +171,8 @@ mod x86_64 {
 
     #[test]
     #[cfg_attr(not(host_has_ifma), ignore = "needs AVX-512 IFMA")]
-    fn ifma_matches_its_emulation() {
-        assert!(crate::Isa::Ifma.is_available(), "this processor lacks AVX-512 IFMA");
+    fn native_ifma_matches_its_emulation() {
+        assert!(Isa::Ifma.is_available(), "this processor lacks AVX-512 IFMA");
         let rng = &mut ark_std::test_rng();
         for round in 0..4096 {
             let mut word = || [0, u64::MAX, rng.r#gen(), rng.r#gen()][rng.gen_range(0..4)];
