@@ -46,6 +46,32 @@ fn each_workload_prints_one_checked_line_with_its_defaults() {
 }
 
 #[test]
+fn small_field_workloads_print_their_settings() {
+    let cubic = json!({ "field": "goldilocks", "extension": "goldilocks3" });
+    for (arguments, fields) in [
+        ("ntt --field babybear --curve bn254,bls12-381", json!({ "field": "babybear" })),
+        (
+            "lde --field goldilocks --columns 3 --transfers",
+            json!({ "batch": 3, "d2h_bytes": 1536 }),
+        ),
+        ("inverse --extension koalabear4", json!({ "field": "koalabear" })),
+        ("merkle --rows-per-leaf 2", json!({ "hash": "keccak256", "rows_per_leaf": 2 })),
+        ("fold --arity 8", json!({ "arity": 8 })),
+        ("scan --product", json!({ "product": true, "extension": null })),
+        ("barycentric", cubic.clone()),
+        ("deep", cubic.clone()),
+        ("grind --field koalabear --hash poseidon2-16", json!({ "hash": "poseidon2-16" })),
+        ("rows", cubic),
+        ("upload --by-rows", json!({ "by_rows": true, "h2d_bytes": 256 })),
+    ] {
+        let printed = lines(&lockstep(&format!("bench {arguments} --log-size 5 --json"), 0).0);
+        let [line] = &printed[..] else { panic!("{printed:?}") };
+        assert_has(line, fields);
+        assert_has(line, json!({ "curve": null, "checked": true }));
+    }
+}
+
+#[test]
 fn lists_and_ranges_sweep_the_workloads_that_read_them() {
     let arguments = "bench msm,ntt --log-size 1,3-4 --scalars bits,equal --runs 1 --json";
     let printed = lines(&lockstep(arguments, 0).0);
@@ -80,6 +106,14 @@ fn bad_options_are_named() {
         ("bench msm --log-size 3 --batch 0", "at least one member"),
         ("bench lde --log-size 3 --blowup 3", "a power of two, not 3"),
         ("bench lde --log-size 3 --order rn", "natural order"),
+        ("bench msm --log-size 3 --field goldilocks", "--field does not apply to msm"),
+        ("bench ntt --log-size 25 --field koalabear", "sizes on koalabear end at 2^24"),
+        ("bench merkle --log-size 3 --field bn254-fr", "merkle needs a small field"),
+        ("bench merkle --log-size 3 --hash poseidon2-16", "is for babybear and koalabear"),
+        ("bench merkle --log-size 3 --rows-per-leaf 16", "up to the size, not 16"),
+        ("bench grind --log-size 3 --hash keccak-sponge", "no proof of work on keccak-sponge"),
+        ("bench fold --log-size 3 --arity 1", "from 2 to the size, not 1"),
+        ("bench deep --log-size 3 --field babybear --extension goldilocks2", "no extension of"),
         ("conformance run --quick --large", "cannot be used with"),
         ("conformance run --filter ntt,nope", "no case of the default suite matches \"nope\""),
     ] {

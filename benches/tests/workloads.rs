@@ -6,14 +6,48 @@ mod wrapper;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use lockstep_backend_api::raw::Op;
-use lockstep_backend_api::{Curve, Device, Direction, Order};
-use lockstep_benches::{Bench, Measurement, Scalars, Setting, Tables, WitnessKind, Workload};
+use lockstep_backend_api::raw::{Op, View};
+use lockstep_backend_api::{Curve, Device, Direction, Extension, Field, Order};
+use lockstep_benches::{
+    Bench, HashKind, Measurement, Scalars, Setting, Tables, WitnessKind, Workload,
+};
 use serde_json::Value;
-use wrapper::Fault;
+use wrapper::{Fault, Sound};
 
 fn measure(device: &Device, setting: &Setting) -> Measurement {
     Bench::new(device).measure(setting, Some(3)).unwrap()
+}
+
+/// The workloads that are one operation on a small field.
+const SMALL: [Workload; 11] = {
+    use Workload::*;
+    [Ntt, Lde, Inverse, Merkle, Fold, Scan, Barycentric, Deep, Grind, Rows, Upload]
+};
+
+fn small_variants(workload: Workload) -> Vec<Setting> {
+    let changes: [fn(&mut Setting); 5] = [
+        |_| {},
+        |s| (s.log_size, s.transfers, s.blowup) = (1, true, 1),
+        |s| {
+            (s.extension, s.batch, s.product, s.transfers) =
+                (Some(Extension::Goldilocks2), 3, true, true)
+        },
+        |s| {
+            (s.field, s.hash) = (Some(Field::BabyBear), HashKind::Poseidon2Width24);
+            (s.order.1, s.product, s.arity, s.blowup) = (Order::BitReversed, true, 64, 4);
+        },
+        |s| {
+            (s.field, s.extension) = (Some(Field::KoalaBear), Some(Extension::KoalaBear4));
+            (s.batch, s.by_rows, s.rows_per_leaf, s.arity) = (5, true, 4, 4);
+        },
+    ];
+    let vary = |change: fn(&mut Setting)| {
+        let mut setting = Setting::new(workload, 6);
+        setting.field = Some(Field::Goldilocks);
+        change(&mut setting);
+        setting
+    };
+    changes.map(vary).to_vec()
 }
 
 fn variants(workload: Workload) -> Vec<Setting> {
@@ -40,7 +74,8 @@ fn variants(workload: Workload) -> Vec<Setting> {
 #[test]
 fn every_variant_is_checked_in_one_sweep() {
     let mut bench = Bench::new(&Fault::default().device());
-    for setting in Workload::ALL.iter().flat_map(|&workload| variants(workload)) {
+    let on_curves = Workload::ALL[..5].iter().flat_map(|&workload| variants(workload));
+    for setting in on_curves.chain(SMALL.into_iter().flat_map(small_variants)) {
         let measurement = bench.measure(&setting, Some(2)).unwrap();
         assert!(measurement.checked(), "{measurement}");
         assert_eq!(measurement.samples.len(), 2);
@@ -66,6 +101,21 @@ fn one_wrong_cell_is_noticed_in_every_variant() {
 }
 
 #[test]
+fn one_wrong_cell_is_noticed_on_the_small_fields() {
+    let in_operations = Fault::in_submit(|sound, op| {
+        sound.submit(op)?;
+        sound.edit(op.outputs()[0], |bytes| bytes[0] ^= 1)
+    });
+    let uploaded =
+        Box::new(|sound: &Sound, view: View<'_>| sound.edit(view, |bytes| bytes[0] ^= 1));
+    let devices = [in_operations.device(), Fault { uploaded, ..Fault::default() }.device()];
+    for setting in SMALL.into_iter().flat_map(small_variants) {
+        let device = &devices[usize::from(setting.workload == Workload::Upload)];
+        assert!(!measure(device, &setting).checked(), "{setting}");
+    }
+}
+
+#[test]
 fn a_wrong_proof_is_noticed() {
     let device = Fault::in_submit(|sound, op| match op {
         Op::Lde(_) => Ok(()),
@@ -78,7 +128,7 @@ fn a_wrong_proof_is_noticed() {
 
 #[test]
 fn a_later_run_that_does_nothing_is_noticed() {
-    for workload in [Workload::Msm, Workload::Ntt, Workload::Lde, Workload::Inverse] {
+    for workload in SMALL.into_iter().filter(|&w| w != Workload::Upload).chain([Workload::Msm]) {
         let runs = AtomicUsize::new(0);
         let device = Fault::in_submit(move |sound, op| {
             let timed = !matches!(op, Op::Clear(_));
@@ -109,6 +159,8 @@ fn json_counts_the_bytes_of_one_run() {
         (Workload::Msm, 0, 64, 256 * 96),
         (Workload::Ntt, 0, 0, 256 * 32),
         (Workload::Lde, 0, 0, 256 * 96),
+        (Workload::Merkle, 0, 0, 256 * 8 + 511 * 32),
+        (Workload::Upload, 256 * 8, 0, 256 * 8),
         (Workload::Groth16, 256 * 32, 4 * 64 + 128, 256 * 384),
     ] {
         let line = json(workload);
@@ -125,7 +177,7 @@ fn json_counts_the_bytes_of_one_run() {
 fn data_that_do_not_fit_are_refused_before_they_are_made() {
     let device = Fault::default().device();
     device.meter().set_limit(1 << 20);
-    for &workload in Workload::ALL {
+    for &workload in Workload::ALL.iter().filter(|&&workload| workload != Workload::Grind) {
         let error = Bench::new(&device).measure(&Setting::new(workload, 27), None).unwrap_err();
         assert!(error.to_string().starts_with("too little device memory"), "{error}");
     }

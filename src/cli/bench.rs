@@ -1,13 +1,14 @@
 //! `lockstep bench`.
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use lockstep::Curve;
-use lockstep::backend::{Direction, Order};
-use lockstep_benches::{Bench, Scalars, Setting, Tables, WitnessKind, Workload};
+use lockstep::backend::{Direction, Extension, Field, Order};
+use lockstep_benches::{Bench, HashKind, Scalars, Setting, Tables, WitnessKind, Workload};
 
 use super::Context;
 
@@ -16,15 +17,27 @@ use super::Context;
     after_help = "Options take lists, such as --scalars uniform,bits; every combination runs."
 )]
 pub struct Args {
-    /// msm, ntt, lde, inverse or groth16
+    /// msm, ntt, lde, inverse, groth16, merkle, fold, scan, barycentric, deep, grind, rows or upload
     #[arg(value_name = "WORKLOAD", value_delimiter = ',', required = true)]
     workloads: Vec<Workload>,
-    /// The size is 2^N; a range such as 16-20 includes both ends
+    /// The size is 2^N, or N bits for grind; a range such as 16-20 includes both ends
     #[arg(long, value_name = "N", value_delimiter = ',', required = true, value_parser = range)]
     log_size: Vec<RangeInclusive<u8>>,
-    /// bn254 or bls12-381 [default: bn254]
+    /// msm, ntt, lde, inverse, groth16: bn254 or bls12-381 [default: bn254]
     #[arg(long, value_delimiter = ',')]
     curve: Vec<Curve>,
+    /// goldilocks, babybear, koalabear, bn254-fr or bls12-381-fr [default: the extension's base, or
+    /// the curve's scalars, or goldilocks]
+    #[arg(long, value_delimiter = ',')]
+    field: Vec<Field>,
+    /// inverse, scan: work in this extension. fold, barycentric, deep, rows: that of the challenges
+    /// [default: goldilocks3, babybear4 or koalabear4]
+    #[arg(long, value_delimiter = ',', value_parser = extension())]
+    extension: Vec<Extension>,
+    /// merkle, grind: keccak256, keccak256-big-endian, keccak-sponge, poseidon2-16 or poseidon2-24
+    /// [default: keccak256]
+    #[arg(long, value_delimiter = ',')]
+    hash: Vec<HashKind>,
     /// msm: the group [default: g1]
     #[arg(long, value_delimiter = ',', value_parser = named(&[("g1", false), ("g2", true)]))]
     group: Vec<bool>,
@@ -35,21 +48,37 @@ pub struct Args {
     /// msm, groth16: precomputed multiples of the bases: on, off or a size such as 2GiB [default: on]
     #[arg(long, value_delimiter = ',')]
     tables: Vec<Tables>,
-    /// The number of columns, or of MSMs over the same bases [default: 1]
-    #[arg(long, value_name = "COUNT", value_delimiter = ',')]
+    /// The number of columns, of MSMs over the same bases, or of proofs of work [default: 1]
+    #[arg(long, visible_alias = "columns", value_name = "COUNT", value_delimiter = ',')]
     batch: Vec<usize>,
     /// ntt: which way it goes [default: forward]
     #[arg(long, value_delimiter = ',', value_parser = named(DIRECTIONS))]
     direction: Vec<Direction>,
-    /// ntt, lde: the order of the input and the output, natural or bit-reversed [default: nn]
+    /// ntt, lde, merkle: the order of the input and the output, natural or bit-reversed [default: nn]
     #[arg(long, value_delimiter = ',', value_parser = named(ORDERS))]
     order: Vec<(Order, Order)>,
     /// ntt: on a coset
     #[arg(long)]
     coset: bool,
-    /// lde: output rows for each input row; 1 is in place [default: 2]
+    /// lde: output rows for each input row; 1 is in place. barycentric: rows for each that is
+    /// read [default: 2]
     #[arg(long, value_name = "FACTOR", value_delimiter = ',')]
     blowup: Vec<usize>,
+    /// ntt, lde: from and to ordinary host memory
+    #[arg(long)]
+    transfers: bool,
+    /// fold: input rows for each output row [default: 2]
+    #[arg(long, value_name = "FACTOR", value_delimiter = ',')]
+    arity: Vec<usize>,
+    /// merkle: the rows in a leaf [default: 1]
+    #[arg(long, value_name = "COUNT", value_delimiter = ',')]
+    rows_per_leaf: Vec<usize>,
+    /// scan: multiply instead of adding
+    #[arg(long)]
+    product: bool,
+    /// upload: the host holds the matrix row after row
+    #[arg(long)]
+    by_rows: bool,
     /// groth16: dense or bits [default: dense]
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     witness: Vec<WitnessKind>,
@@ -81,6 +110,13 @@ fn named<T: Copy + Send + Sync>(choices: &'static [(&str, T)]) -> impl TypedValu
     })
 }
 
+fn extension() -> impl TypedValueParser<Value = Extension> {
+    let all = || Extension::ALL.iter().copied();
+    PossibleValuesParser::new(all().map(Extension::name)).try_map(move |name| {
+        all().find(|extension| extension.name() == name).ok_or("no such choice")
+    })
+}
+
 fn range(text: &str) -> Result<RangeInclusive<u8>> {
     let ends = ["..=", "..", "-"].into_iter().find_map(|separator| text.split_once(separator));
     let (first, last) = ends.unwrap_or((text, text));
@@ -99,9 +135,8 @@ impl Sweep {
         if values.is_empty() {
             return Ok(self);
         }
-        let reads = |setting: &Setting| {
-            option == "curve" || setting.workload.parameters().contains(&option)
-        };
+        let parameter = option.replace('-', "_");
+        let reads = |setting: &Setting| setting.workload.parameters().contains(&parameter.as_str());
         ensure!(self.0.iter().any(reads), "--{option} does not apply to {}", self.0[0].workload);
         let mut settings = Vec::new();
         for mut setting in self.0 {
@@ -116,6 +151,10 @@ impl Sweep {
         }
         Ok(Sweep(settings))
     }
+
+    fn flag(self, option: &str, given: bool, set: fn(&mut Setting, bool)) -> Result<Self> {
+        self.vary(option, given.then_some(true).as_slice(), set)
+    }
 }
 
 impl Args {
@@ -125,8 +164,11 @@ impl Args {
             let sizes = self.log_size.iter().cloned().flatten();
             sizes.map(move |log_size| Setting::new(workload, log_size.into()))
         };
-        let Sweep(settings) = Sweep(self.workloads.iter().flat_map(sized).collect())
+        let Sweep(mut settings) = Sweep(self.workloads.iter().flat_map(sized).collect())
             .vary("curve", &self.curve, |setting, curve| setting.curve = curve)?
+            .vary("field", &self.field, |setting, field| setting.field = Some(field))?
+            .vary("extension", &self.extension, |setting, of| setting.extension = Some(of))?
+            .vary("hash", &self.hash, |setting, hash| setting.hash = hash)?
             .vary("group", &self.group, |setting, g2| setting.g2 = g2)?
             .vary("witness", &self.witness, |setting, witness| setting.witness = witness)?
             .vary("tables", &self.tables, |setting, tables| setting.tables = tables)?
@@ -135,9 +177,17 @@ impl Args {
             .vary("blowup", &self.blowup, |setting, blowup| setting.blowup = blowup)?
             .vary("direction", &self.direction, |setting, way| setting.direction = way)?
             .vary("order", &self.order, |setting, order| setting.order = order)?
-            .vary("coset", self.coset.then_some(true).as_slice(), |setting, on| {
-                setting.coset = on
-            })?;
+            .vary("arity", &self.arity, |setting, arity| setting.arity = arity)?
+            .vary("rows-per-leaf", &self.rows_per_leaf, |setting, rows| {
+                setting.rows_per_leaf = rows
+            })?
+            .flag("coset", self.coset, |setting, on| setting.coset = on)?
+            .flag("transfers", self.transfers, |setting, on| setting.transfers = on)?
+            .flag("product", self.product, |setting, on| setting.product = on)?
+            .flag("by-rows", self.by_rows, |setting, on| setting.by_rows = on)?;
+        // A field takes the place of every curve.
+        let mut seen = HashSet::new();
+        settings.retain(|setting| self.field.is_empty() || seen.insert(setting.to_string()));
         for setting in &settings {
             setting.check().with_context(|| setting.to_string())?;
         }
