@@ -1,6 +1,9 @@
 //! The checked layer refuses each kind of bad argument with an error that names the cause, and
 //! does nothing.
 
+#[path = "arguments/stark.rs"]
+mod stark;
+
 use std::fmt::Debug;
 
 use lockstep_backend_api::{

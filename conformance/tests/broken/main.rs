@@ -2,6 +2,7 @@
 
 mod resources;
 mod results;
+mod stark;
 mod wrapper;
 
 use lockstep_backend_api::Device;

@@ -131,6 +131,17 @@ impl BackendQueue for BrokenQueue {
         (self.fault.uploaded)(&self.sound, to)
     }
 
+    unsafe fn upload_rows(
+        &self,
+        to: View<'_>,
+        source: &dyn Source,
+        encoding: Encoding,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.sound.queue.upload_rows(to, source, encoding) }?;
+        (self.fault.uploaded)(&self.sound, to)
+    }
+
     unsafe fn download(&self, from: View<'_>, into: &mut [u8], encoding: Encoding) -> Result<()> {
         // SAFETY: the caller's promise is passed on.
         unsafe { self.sound.queue.download(from, into, encoding) }
