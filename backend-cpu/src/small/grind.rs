@@ -56,7 +56,7 @@ impl Search {
 
     /// The smallest of the job's witnesses whose number has no bit of the mask.
     fn first(&self, field: Small, start: u64, mask: u64) -> Option<u64> {
-        let (word, lanes) = (self.word, field.vector_bytes() / self.word);
+        let (word, lanes) = (self.word, field.lanes(&self.hasher));
         let (index, shift) = (self.position / word, self.position % word * 8);
         let mut memory = [CacheLine::zeroed(); 50];
         let state = Run::of(&mut memory);
@@ -67,7 +67,7 @@ impl Search {
                 template.set_word(word, lane, self.state[lane / lanes]);
             }
             for first in (start..start + GRAIN).step_by(lanes) {
-                state.copy_from(template, self.state.len() * field.vector_bytes());
+                state.copy_from(template, self.state.len() * lanes * word);
                 for lane in 0..lanes {
                     let bits = u128::from(field.stored(first + lane as u64)) << shift;
                     state.set_word(word, index * lanes + lane, self.state[index] | bits as u64);

@@ -113,11 +113,11 @@ pub unsafe fn interpret<F: Prime, V: Vector>(
         ($to:ident, $($from:ident),* => $value:expr) => {{
             let ($to, $($from),*) = (register!($to), $(register!($from)),*);
             for granule in 0..bytes / GRANULE {
-                each_vector!(at in GRANULE => {
-                    let at = granule * GRANULE + at;
-                    $(let $from = $from.get::<V>(at);)*
-                    $to.set::<V>(at, $value)
-                });
+                for index in 0..GRANULE / V::Wide::BYTES {
+                    let at = granule * GRANULE + index * V::Wide::BYTES;
+                    $(let $from = $from.get::<V::Wide>(at);)*
+                    $to.set::<V::Wide>(at, $value);
+                }
             }
         }};
     }

@@ -25,14 +25,14 @@ const ROTATIONS: [u32; 25] = {
 };
 
 #[inline(always)]
-fn round<V: Vector>(from: &[V; 25], to: &mut [V; 25], constant: u64) {
+fn round<V: Vector>(from: &[V; 25], to: &mut [V; 25], constant: u64, planes: usize) {
     let (mut parity, mut rotated, mut plane) =
         ([V::zeroed(); 5], [V::zeroed(); 5], [V::zeroed(); 5]);
     unroll!(x in 0..5 => {
         parity[x] = from[x].xor3(from[x + 5], from[x + 10]).xor3(from[x + 15], from[x + 20]);
         rotated[x] = parity[x].rotl64(1)
     });
-    unroll!(y in 0..5 => {
+    unroll!(y in 0..5 => if y < planes {
         unroll!(x in 0..5 => {
             let column = (x + 3 * y) % 5;
             let (lane, count) = (from[column + 5 * x], ROTATIONS[column + 5 * x]);
@@ -44,15 +44,19 @@ fn round<V: Vector>(from: &[V; 25], to: &mut [V; 25], constant: u64) {
     to[0] = to[0].xor(V::splat64(constant));
 }
 
+/// If it is the `last` of a sponge, only the lanes of the digest are right afterwards.
 #[inline(never)]
-pub fn permute<V: Vector>(state: &mut [V; 25]) {
+pub fn permute<V: Vector>(state: &mut [V; 25], last: bool) {
     V::enter(
         #[inline(always)]
         || {
             let (mut even, mut odd) = (*state, [V::zeroed(); 25]);
-            for constants in ROUND_CONSTANTS.as_chunks::<2>().0 {
-                round(&even, &mut odd, constants[0]);
-                round(&odd, &mut even, constants[1]);
+            for (pair, constants) in ROUND_CONSTANTS.as_chunks::<2>().0.iter().enumerate() {
+                round(&even, &mut odd, constants[0], 5);
+                if pair == 11 && last {
+                    return round(&odd, state, constants[1], 1);
+                }
+                round(&odd, &mut even, constants[1], 5);
             }
             *state = even;
         },

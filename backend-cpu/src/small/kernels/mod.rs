@@ -20,7 +20,7 @@ pub use tiles::{Move, ROW_BYTES, Twist};
 use self::poseidon2::Permutes;
 use super::field::{Factor, Prime, Weight};
 use super::run::{Column, Run};
-use super::vector::Vector;
+use super::vector::{Pair, Vector};
 
 /// What is the same on every instruction set.
 pub struct Constants {
@@ -40,7 +40,7 @@ pub struct Over<F, V>(pub PhantomData<(F, V)>);
 macro_rules! kernels {
     ($(
         $(#[$doc:meta])*
-        fn $module:ident::$name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;
+        fn $module:ident::$name:ident<$vector:ty>($($argument:ident: $type:ty),*);
     )*) => {
         /// The kernels of one field. Single elements are in the stored form.
         ///
@@ -51,8 +51,8 @@ macro_rules! kernels {
         pub trait Kernels: Sync {
             fn constants(&self) -> &'static Constants;
 
-            /// Bytes in a vector.
-            fn vector_bytes(&self) -> usize;
+            /// The states that a hasher permutes at once.
+            fn lanes(&self, hasher: &Hasher) -> usize;
 
             fn sum(&self, a: u64, b: u64) -> u64;
 
@@ -64,7 +64,7 @@ macro_rules! kernels {
 
             $(
                 $(#[$doc])*
-                unsafe fn $name(&self, $($argument: $type),*) $(-> $result)?;
+                unsafe fn $name(&self, $($argument: $type),*);
             )*
         }
 
@@ -73,8 +73,11 @@ macro_rules! kernels {
                 &Constants { word: F::WORD, prime: F::PRIME, one: F::ONE, radix: F::RADIX }
             }
 
-            fn vector_bytes(&self) -> usize {
-                V::BYTES
+            fn lanes(&self, hasher: &Hasher) -> usize {
+                match hasher {
+                    Hasher::Keccak { .. } => V::BYTES / 8,
+                    Hasher::Poseidon2 { .. } => V::Wide::BYTES / 4,
+                }
             }
 
             fn sum(&self, a: u64, b: u64) -> u64 {
@@ -93,11 +96,11 @@ macro_rules! kernels {
                 F::weight(value)
             }
 
-            $(unsafe fn $name(&self, $($argument: $type),*) $(-> $result)? {
+            $(unsafe fn $name(&self, $($argument: $type),*) {
                 V::enter(
                     #[inline(always)]
                     // SAFETY: the caller's promise.
-                    move || unsafe { $module::$name::<F, V>($($argument),*) },
+                    move || unsafe { $module::$name::<F, $vector>($($argument),*) },
                 )
             })*
         }
@@ -106,52 +109,52 @@ macro_rules! kernels {
 
 kernels! {
     /// Copies `count` elements from `index` on, and pads them with zeros to a granule.
-    fn runs::fetch(out: Run, column: &Column, index: usize, count: usize);
+    fn runs::fetch<V>(out: Run, column: &Column, index: usize, count: usize);
     /// Sets element `i` to `first * ratio^i`.
-    fn runs::powers(out: Run, first: u64, ratio: u64, bytes: usize);
+    fn runs::powers<V>(out: Run, first: u64, ratio: u64, bytes: usize);
     /// `a * factor`, where `a` may be unreduced.
-    fn runs::scale(out: Run, a: Run, factor: u64, bytes: usize);
+    fn runs::scale<V::Wide>(out: Run, a: Run, factor: u64, bytes: usize);
     /// `a * b`, plus the addend if there is one.
-    fn runs::mul_add(out: Run, a: Run, b: Run, addend: Option<Run>, bytes: usize);
+    fn runs::mul_add<V::Wide>(out: Run, a: Run, b: Run, addend: Option<Run>, bytes: usize);
     /// Sets `out` to `a + b` and `(a - b) * c`.
-    fn runs::split(out: [Run; 2], a: Run, b: Run, c: Run, bytes: usize);
+    fn runs::split<V::Wide>(out: [Run; 2], a: Run, b: Run, c: Run, bytes: usize);
     /// A constant, plus the addend if there is one, plus at most `MAX_TERMS` weighted runs.
-    fn runs::combine(
+    fn runs::combine<Pair<V>>(
         out: Run, constant: u64, addend: Option<Run>, terms: &[(Run, Weight)], bytes: usize
     );
     /// Inverts a run in place, with a spare one; 0 gives 0.
-    fn runs::invert(run: Run, spare: Run, bytes: usize);
+    fn runs::invert<V::Wide>(run: Run, spare: Run, bytes: usize);
     /// Adds `a` times each weight to lazy sums, which take `4 * bytes` each and start as zeros.
-    fn runs::accumulate(sums: Run, a: Run, weights: &[Weight], bytes: usize);
+    fn runs::accumulate<V>(sums: Run, a: Run, weights: &[Weight], bytes: usize);
     /// The value of one lazy sum.
-    fn runs::total(out: Run, sum: Run, bytes: usize);
+    fn runs::total<V>(out: Run, sum: Run, bytes: usize);
     /// Makes room in `count` lazy sums. They then hold one term.
-    fn runs::settle(sums: Run, count: usize, bytes: usize);
+    fn runs::settle<V>(sums: Run, count: usize, bytes: usize);
     /// Adds the dot product of `a` with each of `others` to `totals`, modulo the prime. `spare` has
     /// `6 * bytes`, and `bytes` is at most `MAX_TERMS` vectors.
-    fn runs::dots(totals: &mut [u128], a: Run, others: &[Run], spare: Run, bytes: usize);
+    fn runs::dots<V>(totals: &mut [u128], a: Run, others: &[Run], spare: Run, bytes: usize);
 
     /// Moves the rows of a tile.
-    fn tiles::move_rows(job: &Move<'_>);
+    fn tiles::move_rows<V::Wide>(job: &Move<'_>);
     /// Transforms the columns of a loose tile, from natural to bit-reversed order. Twiddle `b` is
     /// the root to the power of `b` reversed among `rows / 2`.
-    fn tiles::butterflies(tile: Run, rows: usize, twiddles: &[Factor]);
+    fn tiles::butterflies<V::Wide>(tile: Run, rows: usize, twiddles: &[Factor]);
     /// Multiplies a transformed tile by powers, and writes it transposed.
-    fn tiles::twist(job: &Twist);
+    fn tiles::twist<V>(job: &Twist);
 
     /// Runs a row program on one block of rows.
-    fn interpreter::interpret(frame: &Frame<'_>, registers: Run, row: usize, count: usize);
+    fn interpreter::interpret<V>(frame: &Frame<'_>, registers: Run, row: usize, count: usize);
 
     /// Hashes `count` leaves from `first` on, at most [`MAX_LEAVES`]. `out` has room for a multiple
     /// of [`MAX_LANES`] digests, and `spare` has [`SPONGE_BYTES`].
-    fn sponge::hash_leaves(
+    fn sponge::hash_leaves<V>(
         hasher: &Hasher, leaves: &Leaves, first: usize, count: usize, out: Run, spare: Run
     );
     /// Hashes `count` pairs of digests, a multiple of [`MAX_LANES`].
-    fn sponge::compress(hasher: &Hasher, out: Run, left: Run, right: Run, count: usize);
+    fn sponge::compress<V>(hasher: &Hasher, out: Run, left: Run, right: Run, count: usize);
     /// Applies the permutation of the hasher's leaves to aligned vectors, one for each word of the
     /// state.
-    fn sponge::permute(hasher: &Hasher, state: Run);
+    fn sponge::permute<V>(hasher: &Hasher, state: Run);
 }
 
 impl dyn Kernels {

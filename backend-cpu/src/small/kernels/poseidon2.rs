@@ -156,18 +156,16 @@ fn permute<const P: u32, V: Vector, const WIDTH: usize>(
         #[inline(always)]
         || {
             let (full, _) = permutation.full.as_chunks::<WIDTH>();
-            let mut local = *state;
             // Round 0 is the external layer alone.
             for round in 0..=full.len() {
                 let constants = if round == 0 { &[][..] } else { &full[round - 1] };
-                external::<P, V>(&mut local[..WIDTH], constants);
+                external::<P, V>(&mut state[..WIDTH], constants);
                 if round == full.len() / 2 {
                     for &constant in &permutation.partial {
-                        partial_round::<P, V, WIDTH>(&mut local, constant);
+                        partial_round::<P, V, WIDTH>(state, constant);
                     }
                 }
             }
-            state[..WIDTH].copy_from_slice(&local[..WIDTH]);
         },
     )
 }

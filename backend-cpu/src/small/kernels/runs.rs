@@ -104,21 +104,17 @@ pub unsafe fn combine<F: Prime, V: Vector>(
     terms: &[(Run, Weight)],
     bytes: usize,
 ) {
-    // Two vectors at a time share the loads of the weights.
     // SAFETY: the offsets are inside the runs.
-    each_vector!(half in bytes / 2 => unsafe {
-        let mut sums = [[V::zeroed(); 4]; 2];
+    each_vector!(at in bytes => unsafe {
+        let mut sum = [V::zeroed(); 4];
         for (run, weight) in terms {
-            let limbs = splat_weight(weight);
-            unroll!(i in [0 1] => F::accumulate(&mut sums[i], run.get(2 * half + i * V::BYTES), &limbs));
+            F::accumulate(&mut sum, run.get(at), &splat_weight(weight));
         }
-        unroll!(i in [0 1] => {
-            let (at, mut value) = (2 * half + i * V::BYTES, F::total(&sums[i]));
-            if constant != 0 {
-                value = F::add(value, F::splat(constant));
-            }
-            out.set(at, if let Some(c) = addend { F::add(value, c.get(at)) } else { value })
-        });
+        let mut value = F::total(&sum);
+        if constant != 0 {
+            value = F::add(value, F::splat(constant));
+        }
+        out.set(at, if let Some(c) = addend { F::add(value, c.get(at)) } else { value })
     });
 }
 

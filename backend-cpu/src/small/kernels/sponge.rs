@@ -3,6 +3,7 @@
 //! Many leaves are absorbed side by side, a few columns at a time. So every column is read in long
 //! runs, however many there are and whatever their stride does to the cache.
 
+use bytemuck::Zeroable;
 use lockstep_backend_api::Hash;
 
 use super::keccak::{self, RATE};
@@ -160,7 +161,7 @@ unsafe fn absorb_keccak<F: Permutes, V: Vector>(
             if pads && end - start < rate {
                 pad(state, (end - start) * F::WORD);
             }
-            keccak::permute(state);
+            keccak::permute(state, start + rate >= words + usize::from(pads));
         }
     }
 }
@@ -190,6 +191,16 @@ unsafe fn absorb_poseidon2<F: Permutes, V: Vector>(
     }
 }
 
+/// As many states of zeros as have `bytes` in each word.
+#[inline(always)]
+unsafe fn zeros<'a, V: Vector>(spare: Run, bytes: usize) -> &'a mut [[V; 25]] {
+    // SAFETY: the caller gives aligned room for them.
+    let states =
+        unsafe { std::slice::from_raw_parts_mut(spare.0.cast(), bytes.div_ceil(V::BYTES)) };
+    bytemuck::fill_zeroes(states);
+    states
+}
+
 #[inline(always)]
 pub unsafe fn hash_leaves<F: Permutes, V: Vector>(
     hasher: &Hasher,
@@ -200,22 +211,21 @@ pub unsafe fn hash_leaves<F: Permutes, V: Vector>(
     spare: Run,
 ) {
     let batch = Batch { leaves, first, count, spare: spare.at(25 * 8 * MAX_LEAVES) };
-    let lanes = V::BYTES / if matches!(hasher, Hasher::Keccak { .. }) { 8 } else { 4 };
     // SAFETY: the spare bytes are aligned scratch, and `out` has room for whole vectors.
     unsafe {
-        let states = std::slice::from_raw_parts_mut(spare.0.cast(), count.div_ceil(lanes));
-        bytemuck::fill_zeroes::<[V; 25]>(states);
         match hasher {
             &Hasher::Keccak { pads, big_endian } => {
+                let states = zeros::<V>(spare, 8 * count);
                 absorb_keccak::<F, V>(batch, states, pads, big_endian);
                 for (index, state) in states.iter().enumerate() {
-                    store_digests(out.at(32 * lanes * index), state, 8);
+                    store_digests(out.at(4 * V::BYTES * index), state, 8);
                 }
             }
             Hasher::Poseidon2 { sponge, .. } => {
-                absorb_poseidon2::<F, V>(batch, states, sponge);
+                let states = zeros::<V::Wide>(spare, 4 * count);
+                absorb_poseidon2::<F, V::Wide>(batch, states, sponge);
                 for (index, state) in states.iter().enumerate() {
-                    store_digests(out.at(32 * lanes * index), state, 4);
+                    store_digests(out.at(8 * V::Wide::BYTES * index), state, 4);
                 }
             }
         }
@@ -230,29 +240,31 @@ pub unsafe fn compress<F: Permutes, V: Vector>(
     right: Run,
     count: usize,
 ) {
-    let mut state = [V::zeroed(); 25];
     match hasher {
         &Hasher::Keccak { pads, .. } => {
             // SAFETY: the count is a multiple of the lanes.
             each_vector!(at in 8 * count => unsafe {
-                state = [V::zeroed(); 25];
+                let mut state = [V::zeroed(); 25];
                 load_digests(&mut state, left.at(4 * at), 8);
                 load_digests(&mut state[4..], right.at(4 * at), 8);
                 if pads {
                     pad(&mut state, 64);
                 }
-                keccak::permute(&mut state);
+                keccak::permute(&mut state, true);
                 store_digests(out.at(4 * at), &state, 8)
             });
         }
         Hasher::Poseidon2 { compression, .. } => {
-            // SAFETY: the count is a multiple of the lanes.
-            each_vector!(at in 4 * count => unsafe {
-                load_digests(&mut state, left.at(8 * at), 4);
-                load_digests(&mut state[8..], right.at(8 * at), 4);
-                F::poseidon2(compression, &mut state);
-                store_digests(out.at(8 * at), &state, 4)
-            });
+            let mut state = [V::Wide::zeroed(); 25];
+            for at in (0..32 * count).step_by(8 * V::Wide::BYTES) {
+                // SAFETY: the count is a multiple of the lanes.
+                unsafe {
+                    load_digests(&mut state, left.at(at), 4);
+                    load_digests(&mut state[8..], right.at(at), 4);
+                    F::poseidon2(compression, &mut state);
+                    store_digests(out.at(at), &state, 4);
+                }
+            }
         }
     }
 }
@@ -260,9 +272,12 @@ pub unsafe fn compress<F: Permutes, V: Vector>(
 #[inline(always)]
 pub unsafe fn permute<F: Permutes, V: Vector>(hasher: &Hasher, state: Run) {
     // SAFETY: the caller gives 25 aligned vectors.
-    let state = unsafe { &mut *state.0.cast::<[V; 25]>() };
-    match hasher {
-        Hasher::Keccak { .. } => keccak::permute(state),
-        Hasher::Poseidon2 { sponge, .. } => F::poseidon2(sponge, state),
+    unsafe {
+        match hasher {
+            Hasher::Keccak { .. } => keccak::permute::<V>(&mut *state.0.cast(), true),
+            Hasher::Poseidon2 { sponge, .. } => {
+                F::poseidon2::<V::Wide>(sponge, &mut *state.0.cast())
+            }
+        }
     }
 }

@@ -154,11 +154,11 @@ pub unsafe fn twist<F: Prime, V: Vector>(job: &Twist) {
             for row in 0..side {
                 to.at(row * row_stride).prefetch(ROW_BYTES);
                 let from = tile.at(reverse(index * side + row, rows.ilog2()) * ROW_BYTES);
-                each_vector!(at in ROW_BYTES => {
-                    let power = powers.get::<V>(at);
+                for at in (0..ROW_BYTES).step_by(V::Wide::BYTES) {
+                    let power = powers.get::<V::Wide>(at);
                     square.set(row * ROW_BYTES + at, F::mul(F::loosen(from.get(at)), power));
-                    powers.set(at, F::times(power, [ratio[0].get(at), ratio[1].get(at)]))
-                });
+                    powers.set(at, F::times(power, [ratio[0].get(at), ratio[1].get(at)]));
+                }
             }
             for part in 0..(side / lanes) * (side / lanes) {
                 let (column, row) = (part / (side / lanes) * lanes, part % (side / lanes) * lanes);

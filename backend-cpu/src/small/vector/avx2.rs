@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, Zeroable, cast};
 
-use super::{Vector, methods, verbatim};
+use super::{Pair, Vector, align_stack, methods, verbatim};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
@@ -13,12 +13,15 @@ pub struct Avx2(__m256i);
 #[inline]
 #[target_feature(enable = "avx2")]
 fn with_features<R>(work: impl FnOnce() -> R) -> R {
+    align_stack();
     work()
 }
 
 verbatim!("avx2", ymm_reg, __m256i: vpmuludq, vpmuldq, vpcmpgtq);
 
 impl Vector for Avx2 {
+    type Wide = Pair<Self>;
+
     #[inline(always)]
     fn enter<R>(work: impl FnOnce() -> R) -> R {
         // SAFETY: the type is used only where the processor has AVX2.

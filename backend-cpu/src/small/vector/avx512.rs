@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, Zeroable, cast};
 
-use super::{Vector, methods, verbatim};
+use super::{Vector, align_stack, methods, verbatim};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -18,6 +18,7 @@ unsafe impl Pod for Avx512 {}
 #[inline]
 #[target_feature(enable = "avx512f")]
 fn with_features<R>(work: impl FnOnce() -> R) -> R {
+    align_stack();
     work()
 }
 
@@ -35,6 +36,8 @@ impl Avx512 {
 }
 
 impl Vector for Avx512 {
+    type Wide = Self;
+
     #[inline(always)]
     fn enter<R>(work: impl FnOnce() -> R) -> R {
         // SAFETY: the type is used only where the processor has AVX-512F.

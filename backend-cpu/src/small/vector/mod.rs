@@ -7,6 +7,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod pair;
 mod plain;
 
 #[cfg(target_arch = "x86_64")]
@@ -14,11 +15,16 @@ pub use avx2::Avx2;
 #[cfg(target_arch = "x86_64")]
 pub use avx512::Avx512;
 use bytemuck::Pod;
+pub use pair::Pair;
 pub use plain::Plain;
 
 /// All arithmetic wraps. "Even" and "odd" are the low and high halves of 64-bit lanes.
 pub trait Vector: Pod + Send + Sync {
-    /// The size of the register, at most 64.
+    /// The vector for long chains of arithmetic: this one, or a [`Pair`] if one leaves the processor
+    /// waiting. It has at most 64 bytes.
+    type Wide: Vector;
+
+    /// The size of the register.
     const BYTES: usize = size_of::<Self>();
 
     /// Runs `work`, an `#[inline(always)]` closure, in a function that is compiled for this type's
@@ -129,6 +135,14 @@ macro_rules! unroll {
     };
 }
 pub(super) use unroll;
+
+/// Makes the compiler align the caller's frame. Left to itself it spills vectors across cache
+/// lines and pages, which costs Keccak a fifth of its speed.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn align_stack() {
+    std::hint::black_box(&mut std::mem::MaybeUninit::<crate::memory::CacheLine>::uninit());
+}
 
 /// Methods that are one expression of intrinsics.
 #[cfg(target_arch = "x86_64")]

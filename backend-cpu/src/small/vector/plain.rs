@@ -58,6 +58,8 @@ macro_rules! narrow {
 }
 
 impl<const N: usize> Vector for Plain<N> {
+    type Wide = Self;
+
     #[inline(always)]
     fn enter<R>(work: impl FnOnce() -> R) -> R {
         work()
