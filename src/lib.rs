@@ -18,6 +18,7 @@
 //! | Feature | Default | What it adds |
 //! |---|---|---|
 //! | `cuda` | yes | the backend for NVIDIA GPUs; building it needs no CUDA |
+//! | `stark` | yes | the STARK prover, for AIRs of Plonky3 0.8.0 |
 //! | `cli` | yes | the `lockstep` command |
 
 mod registry;
@@ -28,6 +29,8 @@ pub use lockstep_backend_cpu as cpu;
 #[cfg(feature = "cuda")]
 pub use lockstep_backend_cuda as cuda;
 pub use lockstep_groth16 as groth16;
+#[cfg(feature = "stark")]
+pub use lockstep_stark as stark;
 pub use registry::{Job, Registry};
 
 /// Opens the device that `backend` names, such as `cpu`, `cuda`, `cuda:1` or `auto`.

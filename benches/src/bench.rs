@@ -9,6 +9,7 @@ use lockstep_conformance::sample::Rng;
 
 use crate::{
     Load, Measurement, Result, Sample, Setting, Workload, columns, groth16, hashing, known, msm,
+    stark,
 };
 
 /// A workload whose inputs exist. Only `run` is timed.
@@ -29,6 +30,11 @@ pub(crate) trait Job {
     /// The witnesses that a search in order tries.
     fn tries(&self) -> Option<u64> {
         None
+    }
+
+    /// Sizes in bytes that explain the counters, by their names in JSON.
+    fn sizes(&self) -> Vec<(&'static str, u64)> {
+        Vec::new()
     }
 
     /// The median time of each phase in some more runs.
@@ -69,6 +75,7 @@ impl Bench {
         let (bases, key) = (&mut self.bases, &mut self.key);
         let job = match (setting.workload, setting.base_field()) {
             (Workload::Groth16, _) => groth16::prepare(device, setting, key),
+            (Workload::Stark, _) => stark::prepare(device, setting),
             (Workload::Grind, _) => hashing::grind(device, setting, rng),
             (_, Field::Bn254Fr) => curve_job::<ark_bn254::Fr>(device, setting, rng, bases),
             (_, Field::Bls12381Fr) => curve_job::<ark_bls12_381::Fr>(device, setting, rng, bases),
@@ -92,8 +99,8 @@ impl Bench {
         }
         let phases = prepared.job.phases(samples.len().div_ceil(3))?;
         let (device, load) = (self.device.info().clone(), prepared.job.load());
-        let tries = prepared.job.tries();
-        Ok(Measurement { setting: *setting, device, first, samples, load, tries, phases })
+        let (tries, sizes) = (prepared.job.tries(), prepared.job.sizes());
+        Ok(Measurement { setting: *setting, device, first, samples, load, tries, sizes, phases })
     }
 }
 

@@ -21,6 +21,7 @@ mod known;
 mod measurement;
 mod msm;
 mod setting;
+mod stark;
 mod workload;
 
 pub use bench::{Bench, Prepared};
@@ -29,4 +30,5 @@ pub use lockstep_conformance::sample::Scalars;
 pub use lockstep_groth16::{Error, Result, WitnessKind};
 pub use measurement::{Load, Measurement, Sample, median};
 pub use setting::{Setting, Tables};
+pub use stark::AirKind;
 pub use workload::Workload;

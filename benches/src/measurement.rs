@@ -50,6 +50,8 @@ pub struct Measurement {
     pub load: Option<Load>,
     /// For proofs of work, the witnesses up to the smallest that solves each puzzle.
     pub tries: Option<u64>,
+    /// For a STARK, the bytes of its traces, of all that it commits to, and of its proof.
+    pub sizes: Vec<(&'static str, u64)>,
     /// The median time of each phase of a proof, from further runs that wait after each phase.
     pub phases: Vec<(&'static str, Duration)>,
 }
@@ -116,6 +118,7 @@ impl Measurement {
         if let Some(tries) = self.tries {
             line["tries"] = json!(tries);
         }
+        self.sizes.iter().for_each(|&(name, bytes)| line[name] = json!(bytes));
         if let Some(load) = self.load {
             line["load_ms"] = json!(milliseconds(load.time));
             line["resident_bytes"] = json!(load.bytes);

@@ -8,7 +8,7 @@ use lockstep_conformance::sample::Scalars;
 use lockstep_groth16::WitnessKind;
 use serde_json::{Value, json};
 
-use crate::{HashKind, Workload};
+use crate::{AirKind, HashKind, Workload};
 
 /// The memory for precomputed multiples of resident bases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,11 +93,13 @@ pub struct Setting {
     pub by_rows: bool,
     /// The witness of a proof.
     pub witness: WitnessKind,
+    /// What a STARK proves.
+    pub air: AirKind,
 }
 
 impl Setting {
     /// The defaults: BN254, G1, uniform scalars, tables, one forward NTT in natural order,
-    /// blowup 2, a dense witness, Keccak-256, arity 2 and one row to a leaf.
+    /// blowup 2, a dense witness, Keccak-256, arity 2, one row to a leaf and Fibonacci.
     pub fn new(workload: Workload, log_size: u32) -> Self {
         Setting {
             workload,
@@ -120,6 +122,7 @@ impl Setting {
             product: false,
             by_rows: false,
             witness: WitnessKind::Dense,
+            air: AirKind::Fibonacci,
         }
     }
 
@@ -181,7 +184,7 @@ impl Setting {
         let (field, log_size) = (self.base_field(), self.log_size);
         let most = match self.workload {
             Grind => 30,
-            Inverse | Merkle | Scan | Rows | Upload => 31,
+            Inverse | Merkle | Scan | Rows | Upload | Stark => 31,
             _ => field.two_adicity(),
         };
         let log_blowup = if self.reads("blowup") { self.blowup.trailing_zeros() } else { 0 };
@@ -237,6 +240,7 @@ impl Setting {
         let letter = |order| if order == Order::Natural { 'n' } else { 'r' };
         let extension = self.has_challenges().then(|| self.challenges()).or(self.extension);
         let all = [
+            ("air", json!(self.air.name())),
             ("extension", json!(extension.map(Extension::name))),
             ("hash", json!(self.hash.name())),
             ("group", json!(if self.g2 { "g2" } else { "g1" })),

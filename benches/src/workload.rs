@@ -35,6 +35,8 @@ pub enum Workload {
     Rows,
     /// An upload from ordinary host memory.
     Upload,
+    /// An unverified STARK proof from prepared AIRs and traces in ordinary host memory.
+    Stark,
 }
 
 impl Workload {
@@ -53,6 +55,7 @@ impl Workload {
         Workload::Grind,
         Workload::Rows,
         Workload::Upload,
+        Workload::Stark,
     ];
 
     /// The workload's name, such as `msm`.
@@ -71,6 +74,7 @@ impl Workload {
             Workload::Grind => "grind",
             Workload::Rows => "rows",
             Workload::Upload => "upload",
+            Workload::Stark => "stark",
         }
     }
 
@@ -91,6 +95,7 @@ impl Workload {
             Workload::Deep | Workload::Rows => &["field", "extension", "batch"],
             Workload::Grind => &["field", "hash", "batch"],
             Workload::Upload => &["field", "batch", "by_rows"],
+            Workload::Stark => &["air", "blowup"],
         }
     }
 }

@@ -45,6 +45,9 @@ fn small_variants(workload: Workload) -> Vec<Setting> {
         let mut setting = Setting::new(workload, 6);
         setting.field = Some(Field::Goldilocks);
         change(&mut setting);
+        if workload == Workload::Stark {
+            setting.blowup = setting.blowup.max(2);
+        }
         setting
     };
     changes.map(vary).to_vec()

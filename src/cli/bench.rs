@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use lockstep::Curve;
 use lockstep::backend::{Direction, Extension, Field, Order};
-use lockstep_benches::{Bench, HashKind, Scalars, Setting, Tables, WitnessKind, Workload};
+use lockstep_benches::{AirKind, Bench, HashKind, Scalars, Setting, Tables, WitnessKind, Workload};
 
 use super::Context;
 
@@ -17,7 +17,8 @@ use super::Context;
     after_help = "Options take lists, such as --scalars uniform,bits; every combination runs."
 )]
 pub struct Args {
-    /// msm, ntt, lde, inverse, groth16, merkle, fold, scan, barycentric, deep, grind, rows or upload
+    /// msm, ntt, lde, inverse, groth16, stark, merkle, fold, scan, barycentric, deep, grind, rows or
+    /// upload
     #[arg(value_name = "WORKLOAD", value_delimiter = ',', required = true)]
     workloads: Vec<Workload>,
     /// The size is 2^N, or N bits for grind; a range such as 16-20 includes both ends
@@ -60,7 +61,7 @@ pub struct Args {
     /// ntt: on a coset
     #[arg(long)]
     coset: bool,
-    /// lde: output rows for each input row; 1 is in place. barycentric: rows for each that is
+    /// lde, stark: output rows for each input row; 1 is in place. barycentric: rows for each that is
     /// read [default: 2]
     #[arg(long, value_name = "FACTOR", value_delimiter = ',')]
     blowup: Vec<usize>,
@@ -82,6 +83,9 @@ pub struct Args {
     /// groth16: dense or bits [default: dense]
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     witness: Vec<WitnessKind>,
+    /// stark: fibonacci, keccak, poseidon2 or lookup [default: fibonacci]
+    #[arg(long, value_delimiter = ',')]
+    air: Vec<AirKind>,
     /// Timed runs after the first [default: 3 to 101, as fit in half a second]
     #[arg(long, value_name = "COUNT")]
     runs: Option<NonZeroUsize>,
@@ -171,6 +175,7 @@ impl Args {
             .vary("hash", &self.hash, |setting, hash| setting.hash = hash)?
             .vary("group", &self.group, |setting, g2| setting.g2 = g2)?
             .vary("witness", &self.witness, |setting, witness| setting.witness = witness)?
+            .vary("air", &self.air, |setting, air| setting.air = air)?
             .vary("tables", &self.tables, |setting, tables| setting.tables = tables)?
             .vary("batch", &self.batch, |setting, batch| setting.batch = batch)?
             .vary("scalars", &self.scalars, |setting, scalars| setting.scalars = scalars)?
