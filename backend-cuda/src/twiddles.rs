@@ -12,8 +12,10 @@ use crate::lock;
 use crate::memory::Allocation;
 use crate::queue::Queue;
 
-/// The tables that are kept.
-const CAPACITY: usize = 12;
+/// The most tables that are kept: a proof takes a few for each height of its tables.
+const MAX_TABLES: usize = 256;
+/// Beyond so many, tables are kept only within a sixteenth of the budget.
+const MIN_TABLES: usize = 4;
 
 /// A transform as the kernels see it: the values come in the other order than the coefficients.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +45,13 @@ impl TwiddleCache {
         let mut tables = lock(&self.0);
         tables.retain(|entry| entry.0 != network);
         tables.push_front((network, table.clone()));
-        tables.truncate(CAPACITY);
+        let mut room = queue.context.meter.limit() / 16;
+        let fits = |(network, _): &&(Network, _)| {
+            room = room.saturating_sub((network.root.field().bytes() as u64) << network.log_len);
+            room > 0
+        };
+        let fitting = tables.iter().take_while(fits).count();
+        tables.truncate(fitting.clamp(MIN_TABLES, MAX_TABLES));
         Ok(table.address)
     }
 }
