@@ -28,7 +28,7 @@ pub use lockstep_backend_cpu as cpu;
 #[cfg(feature = "cuda")]
 pub use lockstep_backend_cuda as cuda;
 pub use lockstep_groth16 as groth16;
-pub use registry::{Job, Registry};
+pub use registry::{Choice, Job, Registry};
 
 /// Opens the device that `backend` names, such as `cpu`, `cuda`, `cuda:1` or `auto`.
 ///

@@ -1,6 +1,5 @@
 //! Choosing a backend at run time.
 
-use std::cmp::Reverse;
 use std::{env, fmt};
 
 use lockstep_backend_api::raw::BackendProvider;
@@ -29,6 +28,16 @@ impl Job {
     fn seconds_on(&self, device: &DeviceInfo) -> f64 {
         self.products as f64 / device.products_per_second.max(1) as f64
     }
+}
+
+/// The device that was opened for a job.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Choice {
+    /// The device, which has passed the job's plan.
+    pub device: Device,
+    /// The backends and devices that `auto` tried before it, by name, and why each gave way.
+    pub passed_over: Vec<(String, Error)>,
 }
 
 /// The backends that can be chosen by name.
@@ -83,16 +92,24 @@ impl Registry {
     ///
     /// A backend that is named is never replaced by another.
     pub fn open(&self, backend: Option<&str>) -> Result<Device> {
-        self.select(backend, None)
+        Ok(self.select(backend, None, &|_| Ok(()))?.device)
     }
 
     /// Opens a device for one job. This is [`open`](Self::open), but `auto` takes the device that
     /// will finish first, start-up included, and touches no driver that cannot win.
-    pub fn open_for(&self, backend: Option<&str>, job: Job) -> Result<Device> {
-        self.select(backend, Some(job))
+    ///
+    /// `plan` checks that an open device can run the job, without starting it. Under `auto`, a
+    /// device that fails it gives way to the next.
+    pub fn open_for(
+        &self,
+        backend: Option<&str>,
+        job: Job,
+        plan: impl Fn(&Device) -> Result<()>,
+    ) -> Result<Choice> {
+        self.select(backend, Some(job), &plan)
     }
 
-    fn select(&self, backend: Option<&str>, job: Option<Job>) -> Result<Device> {
+    fn select(&self, backend: Option<&str>, job: Option<Job>, plan: Plan<'_>) -> Result<Choice> {
         let limit = match self.memory_limit {
             Some(bytes) => Some(bytes),
             None => variable(MEMORY_LIMIT_VARIABLE).map(|text| parse_limit(&text)).transpose()?,
@@ -104,18 +121,20 @@ impl Registry {
                 (name, format!(" in {BACKEND_VARIABLE}"))
             }
         };
-        let device = if name.eq_ignore_ascii_case(AUTO) {
-            self.open_best(job)?
-        } else {
-            let (family, selector) = split(&name);
-            let mut providers = self.providers();
-            let provider = providers.find(|provider| provider.name().eq_ignore_ascii_case(family));
-            provider.ok_or_else(|| self.unknown(&name, &origin))?.open(selector)?
+        let plan = |device: &Device| {
+            if let Some(bytes) = limit {
+                device.meter().set_limit(bytes.min(device.meter().limit()));
+            }
+            plan(device)
         };
-        if let Some(bytes) = limit {
-            device.meter().set_limit(bytes.min(device.meter().limit()));
+        if name.eq_ignore_ascii_case(AUTO) {
+            return self.open_best(job, &plan);
         }
-        Ok(device)
+        let (family, selector) = split(&name);
+        let provider = self.providers().find(|p| p.name().eq_ignore_ascii_case(family));
+        let device = provider.ok_or_else(|| self.unknown(&name, &origin))?.open(selector)?;
+        plan(&device)?;
+        Ok(Choice { device, passed_over: Vec::new() })
     }
 
     fn unknown(&self, name: &str, origin: &str) -> Error {
@@ -128,45 +147,50 @@ impl Registry {
         Error::InvalidArgument(format!("unknown backend {name:?}{origin} (known: {known})"))
     }
 
-    /// Opens the best device that opens.
-    fn open_best(&self, job: Option<Job>) -> Result<Device> {
-        let ranked = job.map_or_else(|| self.by_speed(), |job| self.by_finish(job));
-        let mut first_error = None;
-        for (provider, device) in ranked {
-            match provider.open(split(&device.id).1) {
-                Ok(device) => return Ok(device),
-                Err(error) => first_error = first_error.or(Some(error)),
+    /// Tries the devices in the order that they would finish. A backend's devices are listed only
+    /// once it could beat all that are left, since listing loads its driver.
+    fn open_best(&self, job: Option<Job>, plan: Plan<'_>) -> Result<Choice> {
+        // In lasting use, start-up and size count for nothing.
+        let startup = |p: &dyn BackendProvider| job.map_or(0.0, |_| p.startup().as_secs_f64());
+        let job = job.unwrap_or(Job::new(1, 0));
+        let mut unlisted: Vec<_> = self.providers().collect();
+        unlisted.sort_by_key(|provider| provider.startup());
+        let mut unlisted = unlisted.into_iter().peekable();
+        let mut candidates: Vec<(f64, &dyn BackendProvider, DeviceInfo)> = Vec::new();
+        let mut passed_over = Vec::new();
+        loop {
+            while let Some(provider) =
+                unlisted.next_if(|&next| candidates.iter().all(|other| startup(next) < other.0))
+            {
+                for device in provider.devices() {
+                    match device {
+                        Ok(info) => {
+                            let seconds = startup(provider) + job.seconds_on(&info);
+                            candidates.push((seconds, provider, info));
+                        }
+                        Err(error) => passed_over.push((provider.name().into(), excuse(error)?)),
+                    }
+                }
             }
-        }
-        Err(first_error.unwrap_or_else(|| Error::Unavailable {
-            what: AUTO.into(),
-            remedy: "no registered backend has a usable device".into(),
-        }))
-    }
-
-    fn by_speed(&self) -> Vec<Candidate<'_>> {
-        let mut candidates: Vec<_> = self.providers().flat_map(usable).collect();
-        candidates.sort_by_key(|(_, device)| Reverse(device.products_per_second));
-        candidates
-    }
-
-    /// Devices with room for the job come first, and among them those that finish it sooner.
-    fn by_finish(&self, job: Job) -> Vec<Candidate<'_>> {
-        let rank = |(provider, device): &Candidate<'_>| {
-            let seconds = provider.startup().as_secs_f64() + job.seconds_on(device);
-            (device.memory_bytes < job.bytes, (seconds * 1e9) as u128)
-        };
-        let mut providers: Vec<_> = self.providers().collect();
-        providers.sort_by_key(|provider| provider.startup());
-        let mut candidates = Vec::new();
-        for provider in providers {
-            let at_best = (false, provider.startup().as_nanos());
-            if candidates.iter().all(|candidate| at_best < rank(candidate)) {
-                candidates.extend(usable(provider));
+            if candidates.is_empty() {
+                return Err(none_usable(&passed_over));
             }
+            candidates.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let (_, provider, info) = candidates.remove(0);
+            let reason = if info.memory_bytes < job.bytes {
+                let (wanted, free) = (job.bytes, info.memory_bytes);
+                Error::OutOfMemory { label: "the job".into(), wanted, free }
+            } else {
+                match provider.open(split(&info.id).1) {
+                    Ok(device) => match plan(&device) {
+                        Ok(()) => return Ok(Choice { device, passed_over }),
+                        Err(error) => error,
+                    },
+                    Err(error) => excuse(error)?,
+                }
+            };
+            passed_over.push((info.id, reason));
         }
-        candidates.sort_by_key(rank);
-        candidates
     }
 }
 
@@ -182,10 +206,17 @@ impl fmt::Debug for Registry {
     }
 }
 
-type Candidate<'a> = (&'a dyn BackendProvider, DeviceInfo);
+type Plan<'a> = &'a dyn Fn(&Device) -> Result<()>;
 
-fn usable(provider: &dyn BackendProvider) -> impl Iterator<Item = Candidate<'_>> {
-    provider.devices().into_iter().flatten().map(move |device| (provider, device))
+/// A reason to try the next device. A wrong setting is none: the user must hear of it.
+fn excuse(error: Error) -> Result<Error> {
+    if matches!(error, Error::InvalidArgument(_)) { Err(error) } else { Ok(error) }
+}
+
+fn none_usable(passed_over: &[(String, Error)]) -> Error {
+    let reasons = passed_over.iter().map(|(name, error)| format!("\n  {name}: {error}"));
+    let remedy = format!("no device can be used{}", reasons.collect::<String>());
+    Error::Unavailable { what: AUTO.into(), remedy }
 }
 
 /// Splits `cuda:1` into the family and the selector.

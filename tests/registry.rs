@@ -40,13 +40,15 @@ struct Family {
     devices: Vec<(u64, u64)>,
     startup: Duration,
     opens: bool,
+    /// What other processes leave of each device's memory.
+    free: u64,
     calls: Arc<Mutex<usize>>,
 }
 
 impl Family {
     fn new(name: &'static str, startup_ms: u64, devices: &[(u64, u64)]) -> Self {
         let (devices, startup) = (devices.to_vec(), Duration::from_millis(startup_ms));
-        Family { name, devices, startup, opens: true, calls: Arc::default() }
+        Family { name, devices, startup, opens: true, free: GIB, calls: Arc::default() }
     }
 
     fn missing(&self) -> Error {
@@ -73,7 +75,9 @@ impl BackendProvider for Family {
     fn open(&self, selector: Option<&str>) -> Result<Device> {
         let index = selector.map_or(0, |index| index.parse().unwrap());
         let info = self.devices().into_iter().nth(index).filter(|_| self.opens);
-        Ok(Device::new(Disguised(lockstep::init(Some("cpu"))?, info.ok_or(self.missing())??)))
+        let cpu = lockstep::init(Some("cpu"))?;
+        cpu.meter().set_limit(self.free);
+        Ok(Device::new(Disguised(cpu, info.ok_or(self.missing())??)))
     }
 
     fn startup(&self) -> Duration {
@@ -90,19 +94,24 @@ fn id(device: Result<Device>) -> String {
     device.unwrap().info().id.clone()
 }
 
+/// The device for a job whose plan always passes.
+fn id_for(registry: &Registry, backend: &str, job: Job) -> String {
+    id(registry.open_for(Some(backend), job, |_| Ok(())).map(|choice| choice.device))
+}
+
 #[test]
 fn auto_takes_the_fastest_device_and_a_name_takes_its_own() {
     let registry = beside_host(&Family::new("card", 500, &[(5000, GIB), (9000, GIB)]));
     assert_eq!(id(registry.open(Some("auto"))), "card:1");
     assert_eq!(id(registry.open(Some("card:0"))), "card:0");
     assert_eq!(id(registry.open(Some("host"))), "host:0");
-    assert_eq!(id(registry.open_for(Some("card"), Job::new(1, 0))), "card:0");
+    assert_eq!(id_for(&registry, "card", Job::new(1, 0)), "card:0");
 }
 
 #[test]
 fn auto_touches_no_driver_for_a_job_that_the_host_finishes_sooner() {
     let card = Family::new("card", 500, &[(2000, GIB)]);
-    let choose = |products| id(beside_host(&card).open_for(Some("auto"), Job::new(products, 0)));
+    let choose = |products| id_for(&beside_host(&card), "auto", Job::new(products, 0));
     assert_eq!(choose(499), "host:0");
     assert_eq!(*card.calls.lock().unwrap(), 0);
     assert_eq!(choose(999), "host:0");
@@ -112,8 +121,76 @@ fn auto_touches_no_driver_for_a_job_that_the_host_finishes_sooner() {
 #[test]
 fn auto_passes_over_a_device_that_is_too_small_for_the_job() {
     let registry = beside_host(&Family::new("card", 0, &[(9000, GIB), (5000, 8 * GIB)]));
-    let choose = |bytes| id(registry.open_for(Some("auto"), Job::new(1 << 20, bytes)));
+    let choose = |bytes| id_for(&registry, "auto", Job::new(1 << 20, bytes));
     assert_eq!([GIB, 2 * GIB, 9 * GIB].map(choose), ["card:0", "card:1", "host:0"]);
+}
+
+#[test]
+fn only_auto_passes_over_a_device_that_fails_the_plan() {
+    let circuit = TestCircuit::new(Curve::Bn254, 4, WitnessKind::Dense).unwrap();
+    let zkey = circuit.zkey(&lockstep::init(Some("cpu")).unwrap()).unwrap();
+    let plans: [(u64, &dyn Fn(&Device) -> Result<()>); 2] = [
+        (zkey.one_off_bytes(), &|device| zkey.plan_one_off(device)),
+        (circuit.device_bytes(), &|device| circuit.plan(device)),
+    ];
+    for (bytes, plan) in plans {
+        // There is room for the job's own bytes, but not for the workspace.
+        let registry =
+            beside_host(&Family { free: bytes, ..Family::new("card", 0, &[(9000, GIB)]) });
+        let open = |backend| registry.open_for(Some(backend), Job::new(1 << 20, bytes), plan);
+        let choice = open("auto").unwrap();
+        assert_eq!(choice.device.info().id, "host:0");
+        let passed_over = &choice.passed_over[..];
+        assert!(matches!(passed_over, [(id, Error::OutOfMemory { .. })] if id == "card:0"));
+        assert!(matches!(open("card"), Err(Error::OutOfMemory { .. })));
+    }
+}
+
+#[test]
+fn auto_turns_to_a_slow_starter_when_the_host_fails_the_plan() {
+    let registry = beside_host(&Family::new("card", 500, &[(2000, GIB)]));
+    let plan = |device: &Device| match &*device.info().id {
+        "host:0" => Err(Error::DeviceLost("unplugged".into())),
+        _ => Ok(()),
+    };
+    let choice = registry.open_for(Some("auto"), Job::new(1, 0), plan).unwrap();
+    assert_eq!(choice.device.info().id, "card:0");
+}
+
+#[test]
+fn auto_gives_every_reason_when_nothing_is_left() {
+    let registry = beside_host(&Family::new("card", 500, &[])).memory_limit(0);
+    let plan = |device: &Device| device.meter().reserve(1, "a byte").map(drop);
+    let error = registry.open_for(Some("auto"), Job::new(1, 0), plan).unwrap_err();
+    let expected = [
+        "auto is unavailable: no device can be used",
+        "host:0: too little device memory for a byte: 1 B wanted, 0 B free",
+        "card: card is unavailable: install its driver",
+    ];
+    assert_eq!(error.to_string(), expected.join("\n  "));
+}
+
+/// Leaves `device` exactly the memory that `plan` asks for.
+fn limit_to_plan(device: &Device, plan: impl Fn(&Device) -> Result<()>) {
+    device.meter().set_limit(0);
+    let Err(Error::OutOfMemory { wanted, .. }) = plan(device) else { panic!("it needs memory") };
+    device.meter().set_limit(wanted);
+}
+
+fn circuits() -> impl Iterator<Item = TestCircuit> {
+    let sizes = [(2, WitnessKind::Dense), (10, WitnessKind::Dense), (12, WitnessKind::Bits)];
+    Curve::ALL.iter().flat_map(move |&curve| {
+        sizes.map(|(log_size, kind)| TestCircuit::new(curve, log_size, kind).unwrap())
+    })
+}
+
+#[test]
+fn the_memory_that_a_test_key_plans_is_enough() {
+    let device = lockstep::init(Some("cpu")).unwrap();
+    for circuit in circuits() {
+        limit_to_plan(&device, |device| circuit.plan(device));
+        circuit.zkey(&device).unwrap_or_else(|error| panic!("{circuit:?}: {error}"));
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use lockstep::backend::ByteSize;
 use lockstep::groth16::{Observer, Phase};
-use lockstep::{Device, Job, Registry};
+use lockstep::{Choice, Device, Error, Job, Registry};
 
 use super::progress::Progress;
 
@@ -63,6 +63,7 @@ pub struct Context {
     registry: Registry,
     reporter: Reporter,
     device: OnceCell<Device>,
+    passed_over: OnceCell<Vec<(String, Error)>>,
     start: Instant,
 }
 
@@ -73,7 +74,8 @@ impl Context {
         #[cfg(feature = "cuda")]
         let registry = registry.register(super::kernels::provider(&progress));
         let reporter = Reporter { progress, rows: Arc::default() };
-        Context { options, registry, reporter, device: OnceCell::new(), start }
+        let (device, passed_over) = (OnceCell::new(), OnceCell::new());
+        Context { options, registry, reporter, device, passed_over, start }
     }
 
     pub fn registry(&self) -> &Registry {
@@ -85,9 +87,18 @@ impl Context {
         self.open(|backend| self.registry.open(backend))
     }
 
-    /// The device that the user chose. `auto` is the one that finishes `job` first.
-    pub fn device_for(&self, job: Job) -> Result<Device> {
-        self.open(|backend| self.registry.open_for(backend, job))
+    /// The device that the user chose. `auto` is the one that passes `plan` and finishes `job`
+    /// first.
+    pub fn device_for(
+        &self,
+        job: Job,
+        plan: impl Fn(&Device) -> lockstep::Result<()>,
+    ) -> Result<Device> {
+        self.open(|backend| {
+            let Choice { device, passed_over, .. } = self.registry.open_for(backend, job, plan)?;
+            self.passed_over.get_or_init(|| passed_over);
+            Ok(device)
+        })
     }
 
     fn open(&self, open: impl FnOnce(Option<&str>) -> lockstep::Result<Device>) -> Result<Device> {
@@ -138,6 +149,9 @@ impl Context {
 
         if let Some(info) = device.map(Device::info) {
             self.note(format_args!("device: {} ({})", info.id, info.description));
+        }
+        for (name, reason) in self.passed_over.get().into_iter().flatten() {
+            self.note(format_args!("passed over {name}: {reason}"));
         }
         self.note(format_args!("{:20}{:>14}{:>13}{:>13}", "phase", "time", "to device", "to host"));
         for row in self.reporter.rows().iter().chain([&total]) {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use lockstep::Job;
 use lockstep::groth16::{self, ProveOptions, Witness, Zkey};
 
@@ -36,7 +36,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let [proof_file, public_file] =
         Output::check_all([&args.proof, &args.public], &[&args.zkey, &args.witness])?;
 
-    let device = context.device_for(Job::new(zkey.products(&witness), zkey.one_off_bytes()))?;
+    let job = Job::new(zkey.products(&witness), zkey.one_off_bytes());
+    let device = context
+        .device_for(job, |device| zkey.plan_one_off(device))
+        .with_context(|| format!("cannot prove with {}", args.zkey.display()))?;
     let mut options = ProveOptions::new().verify(!args.no_verify);
     if let Some(observer) = context.observer() {
         options = options.observer(observer);

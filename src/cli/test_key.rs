@@ -46,7 +46,8 @@ fn write(circuit: &TestCircuit, folder: &Path, context: &Context) -> Result<()> 
     let paths = ["circuit.zkey", "witness.wtns", "verification_key.json"].map(|f| folder.join(f));
     let [zkey, witness, key] = Output::check_all(paths.each_ref().map(PathBuf::as_path), &[])?;
 
-    let device = context.device_for(Job::new(circuit.products(), 0))?;
+    let job = Job::new(circuit.products(), circuit.device_bytes());
+    let device = context.device_for(job, |device| circuit.plan(device))?;
     let observer = context.observer();
     let observer = observer.as_ref().map(|observer| observer as &dyn Observer);
     let mut verifying_key = String::new();

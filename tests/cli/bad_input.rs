@@ -88,7 +88,9 @@ fn too_little_device_memory() {
     let mut sandbox = sandbox();
     sandbox.set("LOCKSTEP_BACKEND", "cpu");
     sandbox.set("LOCKSTEP_MEMORY_LIMIT", "16 KiB");
-    sandbox.fails(PROVE, "cannot prove with circuit.zkey on cpu: too little device memory");
+    sandbox.fails(&format!("{PROVE} --backend auto"), "\n  cpu: too little device memory");
+    let named = format!("{PROVE} --backend cpu");
+    sandbox.fails(&named, "cannot prove with circuit.zkey: too little device memory for a proof");
     sandbox.fails(PROVE, "16.00 KiB free");
     sandbox.fails("test-key --log-size 10 --out new/folder", "too little device memory");
     sandbox.fails("test-key --log-size 10 --out .", "too little device memory");

@@ -81,6 +81,16 @@ fn the_option_overrides_the_variable_and_unknown_names_list_the_known() {
 }
 
 #[test]
+fn auto_reports_a_bad_variable_of_the_cpu() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("LOCKSTEP_BACKEND", "auto");
+    sandbox.set("LOCKSTEP_THREADS", "0");
+    for command in [PROVE, "test-key --log-size 4 --out new"] {
+        sandbox.fails(command, "invalid argument: LOCKSTEP_THREADS");
+    }
+}
+
+#[test]
 fn a_named_device_that_is_missing_is_never_replaced() {
     Sandbox::new().fails(&format!("{PROVE} --backend cuda:99"), "cuda");
 }

@@ -1,20 +1,24 @@
 //! What a proof asks of a device: operations, memory and arithmetic.
 
-use lockstep_backend_api::{self as api, Device, DeviceKind, Element, Group, Operation, Work};
+use lockstep_backend_api::{Device, DeviceKind, Element, Error, Group, Operation, Result, Work};
 
+use crate::Witness;
 use crate::curve::SCALAR_BYTES;
 use crate::format::zkey::Shape;
-use crate::{Result, Witness};
 
 /// The proofs at once that a resident key's default tables leave room for.
 const CONCURRENT_PROOFS: u64 = 4;
 
-fn scalars(count: usize) -> u64 {
+pub(crate) fn scalars(count: usize) -> u64 {
     count as u64 * SCALAR_BYTES as u64
 }
 
+pub(crate) fn sparse_bytes(rows: usize, entries: usize) -> u64 {
+    scalars(entries) + 4 * (entries as u64 + rows as u64 + 1)
+}
+
 fn matrix_bytes(shape: &Shape) -> u64 {
-    scalars(shape.entries) + 4 * (shape.entries as u64 + 2 * shape.domain() as u64 + 1)
+    sparse_bytes(2 * shape.domain(), shape.entries)
 }
 
 /// A, B1 and C in G1, B2 at twice their size, and H.
@@ -50,15 +54,19 @@ fn plan(device: &Device, shape: &Shape, bytes: u64, label: &str) -> Result<u64> 
         Work::new(Operation::Msm, g2, shape.wires, 1),
         Work::new(Operation::Msm, g1, shape.wires.max(domain), 4),
     ])?;
-    let wanted = bytes.saturating_add(workspace);
+    require_room(device, bytes.saturating_add(workspace), label)?;
+    Ok(workspace)
+}
+
+pub(crate) fn require_room(device: &Device, wanted: u64, label: &str) -> Result<()> {
     if wanted > device.meter().available() {
         device.trim()?;
     }
     let free = device.meter().available();
     if wanted > free {
-        return Err(api::Error::OutOfMemory { label: label.to_owned(), wanted, free }.into());
+        return Err(Error::OutOfMemory { label: label.to_owned(), wanted, free });
     }
-    Ok(workspace)
+    Ok(())
 }
 
 pub(crate) fn plan_one_off(device: &Device, shape: &Shape) -> Result<()> {

@@ -37,7 +37,7 @@ impl ProvingKey {
         let host = HostPart::read(zkey)?;
         let queue = device.queue()?;
         let mut phases = Phases::new(&queue, options.observer.as_deref(), 3);
-        let plan = |_: &Queue| budget::plan_resident(device, &zkey.shape, options.table_bytes);
+        let plan = |_: &Queue| Ok(budget::plan_resident(device, &zkey.shape, options.table_bytes)?);
         let table_bytes = phases.run("plan", plan)?;
         let constraints = phases.run("load matrices", |queue| Constraints::load(queue, zkey))?;
         let queries = phases.run("load points", |queue| Queries::load(queue, zkey, table_bytes))?;
@@ -97,7 +97,7 @@ pub fn prove_once(
     let host = HostPart::read(zkey)?;
     let queue = device.queue()?;
     let mut phases = Phases::new(&queue, options.observer.as_deref(), 8);
-    phases.run("plan", |_| budget::plan_one_off(device, &zkey.shape))?;
+    phases.run("plan", |_| Ok(zkey.plan_one_off(device)?))?;
     let constraints = phases.run("load matrices", |queue| Constraints::load(queue, zkey))?;
     let wires = phases.run("witness", |queue| upload(queue, witness))?;
     let quotient = quotient(&mut phases, &constraints, &wires)?;

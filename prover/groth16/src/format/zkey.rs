@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use lockstep_backend_api::{Curve, Group, Source};
+use lockstep_backend_api::{self as api, Curve, Device, Group, Source};
 
 use super::container::{Section, Sections, ZKEY, prime_bytes};
 use super::matrices::RECORD_BYTES;
@@ -208,6 +208,12 @@ impl Zkey {
     /// The device memory that [`prove_once`](crate::prove_once) needs, beside a backend's workspace.
     pub fn one_off_bytes(&self) -> u64 {
         budget::one_off_bytes(&self.shape)
+    }
+
+    /// Checks that `device` has the operations and the free memory for
+    /// [`prove_once`](crate::prove_once). Nothing is uploaded.
+    pub fn plan_one_off(&self, device: &Device) -> api::Result<()> {
+        budget::plan_one_off(device, &self.shape)
     }
 
     pub(crate) fn name(&self) -> &str {

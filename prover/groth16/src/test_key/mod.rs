@@ -133,6 +133,17 @@ impl TestCircuit {
         setup::file_bytes(&self.shape())
     }
 
+    /// The device memory that making the key needs, beside a backend's workspace.
+    pub fn device_bytes(&self) -> u64 {
+        setup::device_bytes(&self.shape())
+    }
+
+    /// Checks that `device` has the operations and the free memory to make the key. Nothing is
+    /// computed.
+    pub fn plan(&self, device: &Device) -> api::Result<()> {
+        setup::plan(device, &self.shape())
+    }
+
     /// Roughly how many 256-bit Montgomery products making the key takes.
     pub fn products(&self) -> u64 {
         // Four vectors in G1 and one in G2, at some twenty additions of seven products a point.

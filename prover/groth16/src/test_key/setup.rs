@@ -16,6 +16,7 @@ use lockstep_backend_api::{
 };
 
 use super::{A, B, C, Coefficient, Random, TestCircuit};
+use crate::budget::{require_room, scalars, sparse_bytes};
 use crate::curve::{SCALAR_BYTES, coefficient_factor, root_of_unity};
 use crate::format::container::{ZKEY, write_section_header};
 use crate::format::matrices::{record, sort_by_row};
@@ -64,7 +65,7 @@ pub(super) fn write<E: ArkCurve>(
 
     let queue = device.queue()?;
     let mut phases = Phases::new(&queue, observer, 8);
-    phases.run("plan", |_| plan(device, &shape))?;
+    phases.run("plan", |_| Ok(plan(device, &shape)?))?;
     let (field, size) = (shape.curve.scalar_field(), shape.wires);
     let columns = queue.alloc(field, size, 3, "the wires' polynomials at tau")?;
     let [a, b, k] = [A, B, C].map(|matrix| columns.view().column(matrix as usize));
@@ -74,6 +75,8 @@ pub(super) fn write<E: ArkCurve>(
         lagrange(queue, &shape, tau, Basis::Domain, E::ScalarField::ONE, basis.view())?;
         for (matrix, output) in [(A, a), (B, b), (C, k)] {
             transposed_product::<E::ScalarField>(queue, circuit, matrix, basis.view(), output)?;
+            // The queue holds on to the matrix until it has been waited for.
+            queue.finish()?;
         }
         let weights = [beta, alpha, E::ScalarField::ONE];
         combine(queue, columns.view().rows(..=shape.public)?, weights.map(|w| w / gamma))?;
@@ -107,14 +110,23 @@ pub(super) fn write<E: ArkCurve>(
     Ok(VerifyingKey(Arc::new(Prepared::<E>::new("the test key", g1[0], g2, inputs)?)))
 }
 
-fn plan(device: &Device, shape: &Shape) -> Result<u64> {
+/// Three columns, and beside them either the basis with one matrix, which has at most two entries
+/// a wire, or a batch of points with their generator.
+pub(super) fn device_bytes(shape: &Shape) -> u64 {
+    let evaluating = scalars(shape.wires) + sparse_bytes(shape.wires, 2 * shape.wires);
+    let points = (shape.wires.min(BATCH_POINTS) + 1) * Group::G2(shape.curve).point_bytes();
+    3 * scalars(shape.wires) + evaluating.max(points as u64)
+}
+
+pub(super) fn plan(device: &Device, shape: &Shape) -> api::Result<()> {
     use Operation::{FixedBase, Inverse, MapRows, Powers, SparseMul};
     let (field, batch) = (shape.curve.scalar_field(), shape.wires.min(BATCH_POINTS));
     let on_scalars =
         [Powers, MapRows, Inverse, SparseMul].map(|op| Work::new(op, field, shape.wires, 1));
     let groups = [Group::G1(shape.curve), Group::G2(shape.curve)];
     let on_points = groups.map(|group| Work::new(FixedBase, group, batch, 1));
-    Ok(device.plan(&[&on_scalars[..], &on_points].concat())?)
+    let workspace = device.plan(&[&on_scalars[..], &on_points].concat())?;
+    require_room(device, device_bytes(shape).saturating_add(workspace), "a test key")
 }
 
 /// A set of Lagrange polynomials.
