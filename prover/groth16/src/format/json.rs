@@ -1,7 +1,6 @@
 //! Numbers, points and whole documents in the JSON of snarkjs.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -37,7 +36,7 @@ pub(crate) fn curve_name(curve: Curve) -> String {
 pub(crate) fn read_file(path: &Path) -> Result<(String, Vec<u8>)> {
     let name = path.display().to_string();
     let failed = |error| Error::input(&name, format_args!("cannot read it: {error}"));
-    let mut file = File::open(path).map_err(failed)?.take(64);
+    let mut file = super::source::open_file(path).map_err(failed)?.take(64);
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).map_err(failed)?;
     // The start is enough to refuse a proving key, however large it is.

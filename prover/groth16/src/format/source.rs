@@ -10,10 +10,26 @@ use zeroize::Zeroizing;
 use crate::error::ensure;
 use crate::{Error, Result};
 
+/// Opens a file for reading. Standard input may be a socket, which cannot be opened by its path.
+pub(super) fn open_file(path: &Path) -> io::Result<File> {
+    let opened = File::open(path);
+    #[cfg(unix)]
+    if opened.is_err() {
+        use std::os::{fd::AsFd, unix::fs::MetadataExt};
+        let inode = |found: std::fs::Metadata| (found.dev(), found.ino());
+        if let Ok(stdin) = io::stdin().as_fd().try_clone_to_owned().map(File::from)
+            && path.metadata().map(inode).ok() == Some(inode(stdin.metadata()?))
+        {
+            return Ok(stdin);
+        }
+    }
+    opened
+}
+
 /// Opens a file to be read piece by piece. A pipe, which cannot be, is read into memory.
 pub(super) fn open(path: &Path, name: &str) -> Result<Box<dyn Source + Send>> {
     let failed = |error| Error::input(name, format_args!("cannot read it: {error}"));
-    let file = File::open(path).map_err(failed)?;
+    let file = open_file(path).map_err(failed)?;
     let metadata = file.metadata().map_err(failed)?;
     ensure!(!metadata.is_dir(), name, "it is a folder, not a file");
     if metadata.is_file() {
