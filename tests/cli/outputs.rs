@@ -1,8 +1,13 @@
 //! Links, pipes, permissions and writes that fail late.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::Command;
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command};
+use std::time::Duration;
 
 use crate::sandbox::{PROVE, Sandbox, VERIFY, run};
 
@@ -61,4 +66,107 @@ fn a_write_that_fails_halfway_damages_nothing() {
     let sandbox = Sandbox::new();
     let script = "trap '' XFSZ; ulimit -f 16; \"$LOCKSTEP\" test-key --log-size 8 --out .";
     sandbox.command_fails(&mut shell(&sandbox, script), "cannot write ./circuit.zkey");
+}
+
+#[test]
+fn a_descriptor_is_written_at_its_own_offset() {
+    let sandbox = Sandbox::new();
+    symlink("/dev/stdout", sandbox.path("link")).unwrap();
+    for output in ["/dev/stdout", "/dev/stderr", "/dev/fd/1", "link"] {
+        let prove = format!("--timings prove circuit.zkey witness.wtns {output} public.json");
+        run(&mut shell(&sandbox, &format!("(echo first; \"$LOCKSTEP\" {prove}) >log 2>&1")), 0);
+        let log = String::from_utf8(sandbox.read("log")).unwrap();
+        let (proof, _) = log.strip_prefix("first\n").unwrap().split_once("device: ").unwrap();
+        sandbox.write("proof.json", proof);
+        sandbox.succeeds(VERIFY);
+    }
+    let both = "\"$LOCKSTEP\" prove circuit.zkey witness.wtns /dev/stdout /dev/stdout >log";
+    run(&mut shell(&sandbox, both), 0);
+    assert!(sandbox.read("log").starts_with(b"{"));
+    assert!(sandbox.read("log").ends_with(&sandbox.read("public.json")));
+}
+
+#[test]
+fn standard_input_and_output_may_be_sockets() {
+    let sandbox = Sandbox::new();
+    let exchange = |arguments, input| {
+        let (mut ours, theirs) = UnixStream::pair().unwrap();
+        ours.write_all(&sandbox.read(input)).unwrap();
+        ours.shutdown(std::net::Shutdown::Write).unwrap();
+        let [stdin, stdout] = [theirs.try_clone().unwrap(), theirs].map(OwnedFd::from);
+        run(sandbox.lockstep(arguments).stdin(stdin).stdout(stdout), 0);
+        let mut output = Vec::new();
+        ours.read_to_end(&mut output).unwrap();
+        output
+    };
+    let proof = exchange("prove circuit.zkey /dev/stdin /dev/stdout public.json", "witness.wtns");
+    sandbox.write("proof.json", proof);
+    let verdict = exchange("verify verification_key.json public.json /dev/stdin", "proof.json");
+    assert_eq!(verdict, b"The proof is valid.\n");
+}
+
+#[test]
+fn a_descriptor_that_is_another_of_the_files_or_unwritable_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("o.json", "");
+    for (outputs, expected) in [
+        ("/dev/stdout o.json >o.json", "o.json: it is also another output"),
+        ("o.json /dev/stdout >o.json", "/dev/stdout: it is also another output"),
+        ("/dev/stdout /dev/fd/7 >o.json 7>o.json", "/dev/fd/7: it is also another output"),
+        ("/dev/stdout o.json >>witness.wtns", "/dev/stdout: it is also an input"),
+        ("/dev/stdin new.json <o.json", "/dev/stdin: it is not open for writing"),
+        ("/dev/stdout /dev/fd/4 3>&- 4>&-", "/dev/fd/4: it is not open for writing"),
+    ] {
+        let script = format!("\"$LOCKSTEP\" prove circuit.zkey witness.wtns {outputs}");
+        sandbox.command_fails(&mut shell(&sandbox, &script), expected);
+    }
+}
+
+/// Sends `signal` as soon as `is_ready` holds, and checks that it ends the child.
+fn stop(mut child: Child, signal: i32, is_ready: impl Fn() -> bool) {
+    while !is_ready() {
+        assert_eq!(child.try_wait().unwrap(), None, "it ended by itself");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    run(Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]), 0);
+    assert_eq!(child.wait().unwrap().signal(), Some(signal));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_test_key_that_is_killed_halfway_leaves_no_file() {
+    let sandbox = Sandbox::new();
+    let (before, folder) = (sandbox.listing(), sandbox.path("").canonicalize().unwrap());
+    let child = sandbox.lockstep("test-key --log-size 17 --out . --backend cpu").spawn().unwrap();
+    let descriptors = format!("/proc/{}/fd", child.id());
+    stop(child, 9, || {
+        fs::read_dir(&descriptors).into_iter().flatten().flatten().any(|entry| {
+            fs::read_link(entry.path()).is_ok_and(|file| file.starts_with(&folder))
+                && fs::metadata(entry.path()).is_ok_and(|file| file.len() > 0)
+        })
+    });
+    assert!(sandbox.listing() == before);
+}
+
+#[test]
+fn a_signal_between_two_outputs_takes_back_the_first() {
+    let sandbox = Sandbox::new();
+    sandbox.write("proof.json", "old");
+    // Nothing reads it, so the second output never finishes.
+    run(&mut sandbox.program("mkfifo", "public.json"), 0);
+    let before = sandbox.listing();
+    stop(sandbox.lockstep(PROVE).spawn().unwrap(), 15, || sandbox.read("proof.json") != b"old");
+    assert!(sandbox.listing() == before);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_replaced_file_keeps_its_owner() {
+    let sandbox = Sandbox::new();
+    sandbox.write("proof.json", "old");
+    chown(sandbox.path("proof.json"), Some(1234), Some(5678)).unwrap();
+    sandbox.succeeds(PROVE);
+    sandbox.succeeds(VERIFY);
+    let found = fs::metadata(sandbox.path("proof.json")).unwrap();
+    assert_eq!((found.uid(), found.gid()), (1234, 5678));
 }
