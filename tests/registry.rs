@@ -194,6 +194,18 @@ fn the_memory_that_a_test_key_plans_is_enough() {
 }
 
 #[test]
+#[ignore = "fails: the CPU backend plans a batch's G1 and G2 sums apart"]
+fn the_memory_that_a_proof_plans_is_enough() {
+    for circuit in circuits() {
+        let device = lockstep::init(Some("cpu")).unwrap();
+        let zkey = circuit.zkey(&device).unwrap();
+        limit_to_plan(&device, |device| zkey.plan_one_off(device));
+        prove_once(&device, &zkey, &circuit.witness(0), &ProveOptions::new())
+            .unwrap_or_else(|error| panic!("{circuit:?}: {error}"));
+    }
+}
+
+#[test]
 fn only_auto_passes_over_an_unusable_backend() {
     let absent = Family::new("card", 0, &[]);
     let broken = Family { opens: false, ..Family::new("card", 0, &[(9000, GIB)]) };

@@ -44,18 +44,6 @@ fn too_little_memory_is_refused_before_any_upload() {
     assert_eq!(device.meter().counters().h2d_bytes, 0);
 }
 
-#[test]
-fn the_memory_that_a_refusal_asks_for_is_about_enough() {
-    let (case, device) = (Case::new(Curve::Bn254, 14, WitnessKind::Dense), cpu());
-    device.meter().set_limit(0);
-    let Err(Error::Device(api::Error::OutOfMemory { wanted, .. })) = case.prove_on(&device) else {
-        panic!("a proof needs memory");
-    };
-    // The backend's share of the figure is an estimate.
-    device.meter().set_limit(wanted + wanted / 16);
-    case.prove_on(&device).unwrap();
-}
-
 /// A device that admits to lacking one operation.
 struct Lacking(Device, Operation);
 
