@@ -31,7 +31,7 @@ pub use lockstep_backend_cuda as cuda;
 pub use lockstep_groth16 as groth16;
 #[cfg(feature = "stark")]
 pub use lockstep_stark as stark;
-pub use registry::{Job, Registry};
+pub use registry::{Choice, Job, Registry};
 
 /// Opens the device that `backend` names, such as `cpu`, `cuda`, `cuda:1` or `auto`.
 ///
