@@ -194,7 +194,6 @@ fn the_memory_that_a_test_key_plans_is_enough() {
 }
 
 #[test]
-#[ignore = "fails: the CPU backend plans a batch's G1 and G2 sums apart"]
 fn the_memory_that_a_proof_plans_is_enough() {
     for circuit in circuits() {
         let device = lockstep::init(Some("cpu")).unwrap();

@@ -177,7 +177,7 @@ impl Device {
 
     /// Checks that the device supports all of `work` and gets ready for it, which may compile
     /// kernels. Returns an estimate of the bytes that the most demanding item needs beyond its
-    /// arguments.
+    /// arguments. All MSMs count as one batch.
     pub fn plan(&self, work: &[Work]) -> Result<u64> {
         self.0.plan(work)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lockstep_backend_api::raw::{BackendProvider, BackendQueue};
 use lockstep_backend_api::{
-    ComputeBackend, Device, DeviceInfo, DeviceKind, Error, Meter, Result, Work,
+    ComputeBackend, Device, DeviceInfo, DeviceKind, Error, Meter, Operation, Result, Work,
 };
 use rayon::ThreadPoolBuilder;
 
@@ -80,8 +80,17 @@ impl ComputeBackend for CpuBackend {
     }
 
     fn plan(&self, work: &[Work]) -> Result<u64> {
-        let bytes = |work| queue::workspace(&self.context, work);
-        work.iter().try_fold(0, |most, work| Ok(most.max(bytes(work)? as u64)))
+        // The MSMs may run as one batch, whatever their groups.
+        let batch = || work.iter().filter(|item| item.operation == Operation::Msm);
+        let rows = batch().map(|item| item.rows).max().unwrap_or(0);
+        let tasks = batch().fold(0, |sum, item| item.columns.saturating_add(sum));
+        work.iter().try_fold(0, |most, item| {
+            let item = match item.operation {
+                Operation::Msm => Work::new(item.operation, item.element, rows, tasks),
+                _ => *item,
+            };
+            Ok(most.max(queue::workspace(&self.context, &item)? as u64))
+        })
     }
 }
 
