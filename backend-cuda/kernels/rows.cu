@@ -78,7 +78,7 @@ KERNEL(map_rows, RowsArgs, 128, 4) {
         for (Instruction next = *code; next.code != END;) {
             Instruction now = next;
             next = *++code;
-            Bundle value;
+            Bundle value = {};
             if (now.code <= SUB) {
                 Bundle a = read(now.first), b = read(now.second);
                 if (now.code == MUL) value = Bundle::of([&](int i) { return a.row[i] * b.row[i]; });
@@ -109,14 +109,10 @@ KERNEL(map_rows, RowsArgs, 128, 4) {
                     return Fr::from_u32(low_bits(a.row[i].to_integer().bits_from(now.second >> 8), now.second & 255));
                 });
             } else if (now.code == SUM) {
-                value = Bundle::of([&](int i) {
-                    Fr::Dot sum = sums[0][i];
 #pragma unroll
-                    for (int j = 1; j < MAX_SUMS; j++) {
-                        if (j == now.first) sum = sums[j][i];
-                    }
-                    return sum.value();
-                });
+                for (int j = 0; j < MAX_SUMS; j++) {
+                    if (j == now.first) value = Bundle::of([&](int i) { return sums[j][i].value(); });
+                }
             } else {
                 Bundle a = read(now.first);
 #pragma unroll
