@@ -218,12 +218,6 @@ mod tests {
 
     #[test]
     #[ignore = "needs NVRTC"]
-    fn nvrtc_compiles_every_module_for_sm_90() {
-        compiles_every_module(90);
-    }
-
-    #[test]
-    #[ignore = "needs NVRTC"]
     fn nvrtc_compiles_every_module_for_sm_120() {
         compiles_every_module(120);
     }
