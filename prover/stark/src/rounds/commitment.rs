@@ -77,13 +77,14 @@ impl Commitment {
 }
 
 /// The columns that are uploaded and extended at once: few enough that the device works on one
-/// group while the next crosses the bus, and enough that the host reads long runs of each row.
+/// group while the next crosses the bus and never holds the whole trace, and enough that the host
+/// reads long runs of each row.
 pub fn group_width(protocol: &Protocol, height: usize, width: usize) -> usize {
-    const GROUP_BYTES: usize = 96 << 20;
     const RUN_BYTES: usize = 512;
     const LINE_BYTES: usize = 64;
-    let run = (GROUP_BYTES / height).max(RUN_BYTES) / LINE_BYTES * LINE_BYTES;
-    width.min(run / protocol.field().bytes())
+    let cell = protocol.field().bytes();
+    let bytes = (height.saturating_mul(width * cell) / 8).clamp(8 << 20, 96 << 20);
+    width.min((bytes / height).max(RUN_BYTES) / LINE_BYTES * LINE_BYTES / cell)
 }
 
 pub fn groups(

@@ -216,6 +216,17 @@ fn inconsistent_airs_are_refused() {
 }
 
 #[test]
+fn counts_that_could_wrap_around_the_field_are_refused() {
+    use crate::configs::babybear_keccak256::{airs, config, data};
+    let mut tables = [airs::unconstrained(0, 1)];
+    tables[0].air.link(Link::Bus("busy"), &vec![vec![cell(0), Expr::ONE]; 31]);
+    let (config, parameters) = config(PLAIN);
+    let (prover, common) =
+        (Prover::new(&DEVICE, &config, parameters), data(&config, &tables).common);
+    refused(prover.unwrap().prepare_batch(airs(&tables), &[26], &common), "height-bound exceeded");
+}
+
+#[test]
 fn prover_data_must_be_of_the_same_airs() {
     let (config, parameters) = config(PLAIN);
     let prove = |tables: &[Table<F>], others: &[Table<F>]| {

@@ -49,9 +49,8 @@ fn a_lookup_stays_within_its_bounds() {
 }
 
 #[test]
-#[ignore = "its trace has 345 MB"]
 fn keccak_stays_within_its_bounds() {
-    stays_within_bounds(&[airs::keccak(14)]);
+    stays_within_bounds(&[airs::keccak(12)]);
 }
 
 #[test]

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use p3_baby_bear::GenericPoseidon2LinearLayersBabyBear;
-use p3_field::PrimeField64;
+use p3_field::{PrimeCharacteristicRing, PrimeField64};
 use p3_goldilocks::GenericPoseidon2LinearLayersGoldilocks;
 use p3_koala_bear::GenericPoseidon2LinearLayersKoalaBear;
 
 use crate::airs;
 use crate::configs::{Knobs, Provers, Setup};
 use crate::random::Dice;
-use crate::sketch::Table;
+use crate::sketch::{Expr, Link, Table, cell};
 
 fn same<Input: ?Sized>(provers: &Provers<Input>, name: &str, knobs: &Knobs, input: &Input) {
     let ours =
@@ -124,15 +124,12 @@ fn keccak_and_blake3_in_one_batch() {
 }
 
 #[test]
-#[ignore = "a slow sweep"]
 fn a_trace_of_several_column_groups() {
     let setup = &crate::configs::goldilocks2_sponge::SETUP;
-    let mut tables = vec![airs::unconstrained(16, 201)];
+    let mut tables = vec![airs::unconstrained(13, 201)];
     same(&setup.uni, "streamed", &Knobs::PLAIN, &tables[0]);
     // A lookup keeps the trace on the device.
-    let [one, minus_one] = [1, -1].map(|count| {
-        vec![crate::sketch::cell(200), p3_field::PrimeCharacteristicRing::from_i8(count)]
-    });
-    tables[0].air.link(crate::sketch::Link::Local, &[one, minus_one]);
+    let [one, minus_one] = [1, -1].map(|count| vec![cell(200), Expr::from_i8(count)]);
+    tables[0].air.link(Link::Local, &[one, minus_one]);
     same(&setup.batch, "kept", &Knobs::PLAIN, &tables);
 }
