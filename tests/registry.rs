@@ -129,7 +129,8 @@ fn auto_passes_over_a_device_that_is_too_small_for_the_job() {
 fn only_auto_passes_over_a_device_that_fails_the_plan() {
     let circuit = TestCircuit::new(Curve::Bn254, 4, WitnessKind::Dense).unwrap();
     let zkey = circuit.zkey(&lockstep::init(Some("cpu")).unwrap()).unwrap();
-    let plans: [(u64, &dyn Fn(&Device) -> Result<()>); 2] = [
+    type Plan<'a> = &'a dyn Fn(&Device) -> Result<()>;
+    let plans: [(u64, Plan<'_>); 2] = [
         (zkey.one_off_bytes(), &|device| zkey.plan_one_off(device)),
         (circuit.device_bytes(), &|device| circuit.plan(device)),
     ];

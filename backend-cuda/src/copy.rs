@@ -1,5 +1,7 @@
 //! Clearing, copying and gathering. See `copy.cu`.
 
+use std::collections::HashMap;
+
 use lockstep_backend_api::raw::Gather;
 use lockstep_backend_api::{Order, Result};
 
@@ -65,14 +67,19 @@ pub(crate) fn list_columns<'q>(
 
 pub(crate) fn gather(queue: &Queue, op: &Gather<'_>) -> Result<()> {
     let (mut picks, mut rows, mut len) = (Vec::new(), Vec::<u32>::new(), 0);
+    // The matrices of one height in a tree are read at the same rows.
+    let mut listed = HashMap::new();
     for pick in &op.picks {
+        let first_row = *listed.entry(pick.rows).or_insert_with(|| {
+            rows.extend(pick.rows);
+            rows.len() - pick.rows.len()
+        });
         let input = Matrix::of(&pick.input)?;
         let (cell, row) = (input.cell_bytes / 4, input.cell_bytes / 4 * input.columns);
         picks.push(
-            [input.address as usize, input.stride * cell, cell, row, len, rows.len()]
+            [input.address as usize, input.stride * cell, cell, row, len, first_row]
                 .map(|n| n as u64),
         );
-        rows.extend(pick.rows);
         len += pick.rows.len() * row;
     }
     let bytes = [bytemuck::cast_slice::<_, u8>(&picks), bytemuck::cast_slice(&rows)].concat();

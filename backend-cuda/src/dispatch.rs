@@ -79,7 +79,7 @@ pub(crate) fn workspace(context: &Context, work: &Work, msms: usize) -> Result<u
     Ok(match (work.operation, work.element) {
         (Ntt | Lde, _) => ntt::workspace(work),
         (SparseMul, _) => sparse::workspace(work),
-        (MapRows, _) => rows::workspace(context),
+        (MapRows, _) => rows::workspace(context, work.rows),
         (Scan, _) => scan::workspace(work),
         (Fold, _) => fold::workspace(work),
         (Barycentric | Deep, _) => opening::workspace(work),

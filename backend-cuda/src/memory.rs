@@ -14,7 +14,7 @@ use crate::stream::Stream;
 pub(crate) struct Allocation {
     /// Null if there are no bytes.
     pub address: Address,
-    bytes: usize,
+    pub bytes: usize,
     pub stream: Arc<Stream>,
     booked: Option<Reservation>,
 }

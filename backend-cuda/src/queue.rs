@@ -126,6 +126,18 @@ impl Queue {
         self.load.set(self.load.get().max(load));
     }
 
+    /// Orders the main stream after all strands so far, and frees what they held back. `held` is
+    /// what takes the place of that list.
+    fn join_strands(&self, held: Option<Vec<Allocation>>) -> Result<()> {
+        let (main, used) = (&self.kit.main, self.strand.get().1);
+        let mut sides = (0..self.kit.sides.len()).filter(|side| used >> side & 1 == 1);
+        let joined = sides.try_for_each(|side| main.follow(self.side_stream(side)?));
+        let freed = lock(&main.held).take();
+        drop(freed);
+        *lock(&main.held) = held;
+        joined
+    }
+
     pub fn kernel(&self, module: Module, name: &'static str) -> Result<Kernel> {
         self.context.driver.kernel(module, name)
     }
@@ -133,6 +145,13 @@ impl Queue {
     pub fn allocate(&self, bytes: usize, label: &str) -> Result<Allocation> {
         self.retired.borrow_mut().clear();
         self.take_on(Load::Transfers);
+        // Strands may hold back an eighth of what is in use, and nothing that is needed.
+        let held: u64 = lock(&self.kit.main.held).iter().flatten().map(|a| a.bytes as u64).sum();
+        let meter = &self.context.meter;
+        if held > meter.counters().device_bytes / 8 || held > 0 && meter.available() < bytes as u64
+        {
+            self.join_strands(Some(Vec::new()))?;
+        }
         let allocation = Allocation::new(&self.context, &self.kit.main, bytes, label)?;
         self.catch_up().map(|()| allocation)
     }
@@ -231,11 +250,8 @@ impl BackendQueue for Queue {
             lock(&main.held).get_or_insert_default();
             return self.catch_up();
         }
+        let joined = self.join_strands(None);
         self.strand.take();
-        let mut sides = (0..self.kit.sides.len()).filter(|side| used >> side & 1 == 1);
-        let joined = sides.try_for_each(|side| main.follow(self.side_stream(side)?));
-        let held = lock(&main.held).take();
-        drop(held);
         joined
     }
 

@@ -1,6 +1,8 @@
 //! Uploads and downloads of views. The bus moves only runs without gaps; anything else passes
 //! through pieces of device memory, which kernels convert and put in place.
 
+use std::collections::VecDeque;
+
 use lockstep_backend_api::raw::View;
 use lockstep_backend_api::{Element, Encoding, Error, Field, Result, Source};
 
@@ -12,6 +14,9 @@ use crate::{copy, vector};
 
 /// The size of a piece, in staging slots.
 const PIECE_SLOTS: usize = 32;
+/// The pieces that may wait on the device for earlier kernels. The budget counts only one, and the
+/// driver's reserve covers the others.
+const PIECES_AHEAD: usize = 8;
 
 /// The field whose elements are plain integers on the host, if the transfer converts.
 pub(crate) fn integers(view: &View<'_>, encoding: Encoding) -> Result<Option<Field>> {
@@ -27,12 +32,13 @@ pub(crate) fn integers(view: &View<'_>, encoding: Encoding) -> Result<Option<Fie
 
 /// The first unit and the number of units of each piece, for `len` units of `unit_bytes`.
 fn pieces(queue: &Queue, len: usize, unit_bytes: usize) -> impl Iterator<Item = (usize, usize)> {
-    let step = (PIECE_SLOTS * queue.context.limits.slot_bytes / unit_bytes).max(1);
+    let room = queue.context.meter.available() as usize / 2;
+    let step = (room.min(PIECE_SLOTS * queue.context.limits.slot_bytes) / unit_bytes).max(1);
     (0..len).step_by(step).map(move |first| (first, step.min(len - first)))
 }
 
 /// Sends `source` in pieces of whole units, and enqueues `place(address, first, len)` for each.
-/// The pieces cross the bus while earlier kernels run, at most three ahead of them.
+/// The pieces cross the bus while earlier kernels run.
 fn send_pieces(
     queue: &Queue,
     source: &dyn Source,
@@ -40,18 +46,19 @@ fn send_pieces(
     place: impl Fn(Address, usize, usize) -> Result<()>,
 ) -> Result<()> {
     let (context, main, side) = (&*queue.context, queue.stream(), queue.upload_stream()?);
-    let event = || Event::new(&context.driver);
-    let placed = [event()?, event()?, event()?];
-    let pieces = pieces(queue, source.size() as usize / unit_bytes, unit_bytes);
-    for ((first, len), placed) in pieces.zip(placed.iter().cycle()) {
-        placed.wait()?;
+    let mut placed = VecDeque::<Event>::new();
+    for (first, len) in pieces(queue, source.size() as usize / unit_bytes, unit_bytes) {
+        let oldest = if placed.len() < PIECES_AHEAD { None } else { placed.pop_front() };
+        let event = oldest.map_or_else(|| Event::new(&context.driver), Ok)?;
+        event.wait()?;
         let (offset, bytes) = (first * unit_bytes, len * unit_bytes);
         let mut piece = Allocation::new(context, side, bytes, "an upload")?;
         queue.staging().send(context, side, (source, offset), piece.address, bytes)?;
         main.follow(side)?;
         piece.stream = main.clone();
         place(piece.address, first, len)?;
-        placed.set(main)?;
+        event.set(main)?;
+        placed.push_back(event);
     }
     Ok(())
 }

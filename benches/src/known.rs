@@ -170,8 +170,11 @@ pub(crate) fn fold<F: ArkField>(
     })
 }
 
-/// The coset of the generator, and a point with the one for the next row.
-fn opening<F: ArkField>(setting: &Setting, rng: &mut Rng) -> Result<((F, F), Domain, [Ext<F>; 2])> {
+/// The coset of the generator, for the oracle and for the device; and a point with the one for the
+/// next row.
+type Opening<F> = ((F, F), Domain, [Ext<F>; 2]);
+
+fn opening<F: ArkField>(setting: &Setting, rng: &mut Rng) -> Result<Opening<F>> {
     let (root, point) = (root::<F>(setting.shape().0)?, rng.ext::<F>(setting.challenges()));
     let domain = Domain { root: root.into(), shift: F::GENERATOR.into() };
     Ok(((root, F::GENERATOR), domain, [point, point.scale(root)]))

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use lockstep_backend_api::{Device, DeviceInfo, DeviceKind, Group, Operation, Work};
+use lockstep_backend_api::{
+    Device, DeviceInfo, DeviceKind, Field, Group, LdeOptions, Operation, Scalar, Work,
+};
 use lockstep_conformance::{Level, Suite};
 
 use super::HostDriver;
@@ -101,6 +103,22 @@ fn the_workspace_of_a_proof_is_at_most_a_third_of_the_budget() {
         let workspace = device.plan(&[Work::new(Operation::Msm, *group, 1 << 24, 5)]).unwrap();
         assert!(workspace <= (gibibytes << 30) / 3, "{workspace} bytes of {gibibytes} GiB");
     }
+}
+
+#[test]
+fn strands_give_back_their_workspace_when_memory_is_short() {
+    let (device, field) = (open(&Arc::default(), None), Field::Goldilocks);
+    let queue = device.queue().unwrap();
+    let [input, output] = [64, 128].map(|rows| queue.alloc(field, rows, 40, "columns").unwrap());
+    queue.clear(input.view()).unwrap();
+    let shift = Scalar::from_u64(field, 7);
+    let options = LdeOptions::new(shift.root_of_unity(7).unwrap(), shift);
+    let workspace = device.plan(&[Work::new(Operation::Lde, field, 128, 1)]).unwrap();
+    device.meter().set_limit(device.meter().counters().device_bytes + workspace);
+    let extend = |c| queue.lde(input.view().column(c)?, output.view().column(c)?, options);
+    queue.side_by_side(0..40, extend).unwrap();
+    device.meter().set_limit(u64::MAX);
+    assert_eq!(queue.find_nonzero(output.view()).unwrap(), None);
 }
 
 #[test]

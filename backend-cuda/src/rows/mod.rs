@@ -43,9 +43,10 @@ impl Resident {
     }
 }
 
-/// The most that spilled values take, unless one block alone needs more.
-pub(crate) fn workspace(context: &Context) -> u64 {
-    (context.meter.limit() / 16).min(512 << 20)
+/// The most that the spilled values of that many rows take, unless one block alone needs more.
+pub(crate) fn workspace(context: &Context, rows: usize) -> u64 {
+    let most = (context.info.memory_bytes / 32).min(384 << 20);
+    (rows as u64).saturating_mul(4 << 10).max(16 << 20).min(most)
 }
 
 /// As `Input` in `rows.cu`.
@@ -62,7 +63,7 @@ pub(crate) fn run(queue: &Queue, map: &MapRows<'_>) -> Result<()> {
     let [shared_bytes, spill_bytes] =
         slots.map(|n| n as usize * kernel.threads * bundle_bytes(field));
     let mut blocks = rows.div_ceil(kernel.threads * bundle_bytes(field) / field.bytes());
-    if let Some(affordable) = (workspace(&queue.context) as usize).checked_div(spill_bytes) {
+    if let Some(affordable) = (workspace(&queue.context, rows) as usize).checked_div(spill_bytes) {
         blocks = blocks.min(affordable.clamp(1, kernel.resident_blocks));
     }
     let scratch = queue.scratch(blocks * spill_bytes, "a row program's registers")?;

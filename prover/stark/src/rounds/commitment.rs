@@ -80,11 +80,12 @@ impl Commitment {
 /// group while the next crosses the bus and never holds the whole trace, and enough that the host
 /// reads long runs of each row.
 pub fn group_width(protocol: &Protocol, height: usize, width: usize) -> usize {
-    const RUN_BYTES: usize = 512;
     const LINE_BYTES: usize = 64;
     let cell = protocol.field().bytes();
     let bytes = (height.saturating_mul(width * cell) / 8).clamp(8 << 20, 96 << 20);
-    width.min((bytes / height).max(RUN_BYTES) / LINE_BYTES * LINE_BYTES / cell)
+    // Runs much shorter than a page halve the speed at which the host reads.
+    let run = (width * cell / 5).clamp(512, 4096);
+    width.min((bytes / height).max(run) / LINE_BYTES * LINE_BYTES / cell)
 }
 
 pub fn groups(

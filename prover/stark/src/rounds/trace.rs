@@ -44,6 +44,17 @@ struct Group<'a> {
     stride: usize,
 }
 
+/// Starts loading a run. Each is on a page of its own, which the processor would not foresee.
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+fn prefetch(bytes: &[u8], run: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in bytes.chunks(64).take(run.div_ceil(64).min(8)) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it reads nothing.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast()) };
+    }
+}
+
 impl Source for Group<'_> {
     fn size(&self) -> u64 {
         (self.bytes.len() / self.stride * self.run) as u64
@@ -59,6 +70,7 @@ impl Source for Group<'_> {
         self.bytes.read_at((start + skip) as u64, head)?;
         for run in rest.chunks_mut(self.run) {
             start += self.stride;
+            prefetch(self.bytes.get(start + 2 * self.stride..).unwrap_or_default(), self.run);
             self.bytes.read_at(start as u64, run)?;
         }
         Ok(())
