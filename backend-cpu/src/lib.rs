@@ -37,6 +37,7 @@ mod memory;
 mod msm;
 mod ntt;
 mod options;
+mod pages;
 mod queue;
 mod rows;
 mod scan;

@@ -59,7 +59,7 @@ fn survives_garbage(device: &Device) -> Result<()> {
             queue.fixed_base(base, scalars.view().rows(1..9)?, points.view().rows(1..9)?)?;
             queue.msm(&[MsmTask::new(scalars.view(), &bases, base)])?;
         }
-        for &field in Field::ALL {
+        for &field in Field::ALL.iter().filter(|field| !field.is_small()) {
             let fresh = || garbage(&queue, field.into(), ROWS, kind);
             let five = Scalar::from_u64(field, 5);
             let root = five.root_of_unity(ROWS.ilog2())?;
@@ -80,6 +80,7 @@ fn survives_garbage(device: &Device) -> Result<()> {
             queue.download(input, Encoding::Canonical)?;
         }
     }
+    crate::small::tests::run_on_garbage(&queue)?;
     queue.finish()?;
     assert_eq!(device.meter().counters().device_bytes, 0);
     Ok(())
@@ -108,11 +109,18 @@ macro_rules! suites {
 // Thread counts differ, because they decide how work is cut.
 suites! {
     portable: device(Isa::Portable, 1), Quick;
-    #[cfg_attr(not(host_has_adx), ignore = "needs BMI2 and ADX")]
+    #[cfg_attr(not(host_has_adx), ignore = "needs BMI2, ADX and AVX2")]
     native_adx: device(Isa::Adx, 16), Quick;
+    #[cfg_attr(not(host_has_avx512), ignore = "needs AVX-512")]
+    native_avx512: device(Isa::Avx512, 2), Quick;
     #[cfg_attr(not(host_has_ifma), ignore = "needs AVX-512 IFMA")]
     native_ifma: device(Isa::Ifma, 5), Quick;
     emulated_ifma: emulated(3), Tiny;
+}
+
+#[test]
+fn emulated_avx512_passes_the_quick_suite_in_small_fields() {
+    conforms(&emulated(3), Suite::new(Level::Quick).filter("goldilocks").filter("bear"));
 }
 
 #[test]

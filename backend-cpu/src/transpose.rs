@@ -8,6 +8,7 @@ use lockstep_backend_api::{Encoding, Result, Source};
 use crate::context::{Context, Outcome, chunk};
 use crate::kernels::Scalar256;
 use crate::memory::{Matrix, items_in};
+use crate::pages;
 use crate::transfer::conversion;
 
 const TILE_BYTES: usize = 256 << 10;
@@ -71,5 +72,8 @@ pub unsafe fn upload_rows(
         _ => transpose::<Scalar256>,
     };
     // SAFETY: the caller's promise.
-    unsafe { transpose(context, to, source, encoding) }
+    unsafe {
+        pages::prepare(context, to, &[])?;
+        transpose(context, to, source, encoding)
+    }
 }

@@ -111,22 +111,30 @@ pub unsafe fn commit(context: &Context, field: Small, arguments: &Merkle<'_>) ->
     let mut workspace =
         context.workspace(lowest / MAX_LANES, WORKSPACE_BYTES, "Merkle workspace")?;
     let mut bottom = lowest;
-    while bottom >= cap {
-        // Long leaves are worth sharing among threads even when they are few.
-        let long = tree.leaves[bottom.ilog2() as usize].runs.len() > 64;
-        let count =
-            if long { (bottom / threads.next_power_of_two()).max(MAX_LANES) } else { bottom };
-        let count = count.min(MAX_LEAVES).min(bottom);
-        let runs = bottom / count;
-        let depth = (runs / (JOBS_EACH * threads).min(runs)).ilog2().min(MAX_DEPTH);
-        let depth = depth.min((bottom / cap).ilog2());
-        let len = bottom >> depth;
-        context.share(&mut workspace, len / count, &|jobs, scratch| {
-            let scratch = Run::scratch(scratch, WORKSPACE_BYTES);
-            // SAFETY: jobs have disjoint subtrees, and the levels below those are done.
-            jobs.for_each(|job| unsafe { tree.build(len, job * count, count, depth, scratch) });
-        });
-        bottom = len / 2;
+    let mut build = || {
+        while bottom >= cap {
+            // Long leaves are worth sharing among threads even when they are few.
+            let long = tree.leaves[bottom.ilog2() as usize].runs.len() > 64;
+            let count =
+                if long { (bottom / threads.next_power_of_two()).max(MAX_LANES) } else { bottom };
+            let count = count.min(MAX_LEAVES).min(bottom);
+            let runs = bottom / count;
+            let depth = (runs / (JOBS_EACH * threads).min(runs)).ilog2().min(MAX_DEPTH);
+            let depth = depth.min((bottom / cap).ilog2());
+            let len = bottom >> depth;
+            context.share(&mut workspace, len / count, &|jobs, scratch| {
+                let scratch = Run::scratch(scratch, WORKSPACE_BYTES);
+                // SAFETY: jobs have disjoint subtrees, and the levels below those are done.
+                jobs.for_each(|job| unsafe { tree.build(len, job * count, count, depth, scratch) });
+            });
+            bottom = len / 2;
+        }
+    };
+    // From inside the pool, threads stay awake between levels.
+    if lowest > 2 * MAX_LEAVES {
+        context.pool.install(build)
+    } else {
+        build()
     }
     Ok(())
 }

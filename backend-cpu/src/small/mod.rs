@@ -17,7 +17,7 @@ mod program;
 mod rows;
 mod run;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod vector;
 
 use std::marker::PhantomData;
@@ -31,9 +31,9 @@ pub use program::Code;
 use self::field::{BabyBear, Goldilocks, KoalaBear};
 use self::kernels::Over;
 use self::vector::{Plain, Vector};
-use crate::Isa;
 use crate::backend::NAME;
 use crate::context::Context;
+use crate::{Isa, pages};
 
 /// The kernels of one field.
 pub type Small = &'static dyn Kernels;
@@ -85,12 +85,20 @@ impl Table {
 /// # Safety
 /// The arguments obey the operation's rules.
 pub unsafe fn submit(context: &Context, op: &Op<'_>) -> Option<Result<()>> {
+    let outputs = op.outputs();
     let field = context.kernels.small.get(match op {
         Op::Merkle(it) => it.inputs[0].element,
-        _ => op.outputs().first()?.element,
+        _ => outputs.first()?.element,
     })?;
     // SAFETY: the caller's promise.
     Some(unsafe {
+        if !matches!(op, Op::Lde(_)) {
+            let inputs = op.inputs();
+            let prepare = |output| pages::prepare(context, output, &inputs);
+            if let Err(error) = outputs.iter().try_for_each(prepare) {
+                return Some(Err(error));
+            }
+        }
         match op {
             Op::Powers(it) => cells::powers(context, field, it),
             Op::Inverse { input, output } => cells::inverse(context, field, None, input, output),

@@ -1,13 +1,16 @@
-//! Each vector against the plain one, and the arithmetic against integers.
+//! Each vector against the plain one, the arithmetic against integers, and unreduced input.
 
 use ark_std::rand::RngCore;
+use lockstep_backend_api::{
+    DeepInput, Domain, Encoding, ExtScalar, Extension, Field, Hash, LdeOptions, MerkleOptions,
+    NttOptions, Poseidon2, ProgramBuilder, Queue, Result, Scalar, ScanOptions,
+};
 
 use super::field::{BabyBear, Goldilocks, KoalaBear, MAX_TERMS, Prime};
 use super::run::Run;
-use super::vector::{Plain, Vector};
+use super::vector::{Pair, Plain, Vector};
 
 /// The result of every method, as bytes.
-#[cfg(target_arch = "x86_64")]
 fn methods<V: Vector>(bytes: &[u8]) -> Vec<Vec<u8>> {
     let [a, b, c] =
         [0, 1, 2].map(|i| bytemuck::pod_read_unaligned::<V>(&bytes[i * V::BYTES..][..V::BYTES]));
@@ -30,7 +33,6 @@ fn methods<V: Vector>(bytes: &[u8]) -> Vec<Vec<u8>> {
     results.iter().map(|vector| bytemuck::bytes_of(vector).to_vec()).collect()
 }
 
-#[cfg(target_arch = "x86_64")]
 fn matches_its_twin<V: Vector, const N: usize>() {
     let (rng, mut bytes) = (&mut ark_std::test_rng(), [0; 192]);
     for _ in 0..100 {
@@ -93,13 +95,14 @@ fn all_fields_agree<V: Vector>() {
 
 #[test]
 fn plain() {
+    matches_its_twin::<Pair<Plain<2>>, 4>();
     all_fields_agree::<Plain<2>>();
 }
 
 #[test]
 #[cfg(target_arch = "x86_64")]
 #[cfg_attr(not(host_has_adx), ignore = "needs AVX2")]
-fn avx2() {
+fn native_avx2() {
     matches_its_twin::<super::vector::Avx2, 4>();
     all_fields_agree::<super::vector::Avx2>();
 }
@@ -107,7 +110,55 @@ fn avx2() {
 #[test]
 #[cfg(target_arch = "x86_64")]
 #[cfg_attr(not(host_has_avx512), ignore = "needs AVX-512")]
-fn avx512() {
+fn native_avx512() {
     matches_its_twin::<super::vector::Avx512, 8>();
     all_fields_agree::<super::vector::Avx512>();
+}
+
+/// Runs every operation on unreduced words: all ones, the prime, and random ones.
+pub fn run_on_garbage(queue: &Queue) -> Result<()> {
+    const ROWS: usize = 2048;
+    for (&extension, kind) in Extension::ALL.iter().flat_map(|it| [(it, 0), (it, 1), (it, 2)]) {
+        let (field, degree, rng) = (extension.base(), extension.degree(), &mut ark_std::test_rng());
+        let prime = field.modulus().prime[0];
+        let words = (0..8 * ROWS).map(|_| [u64::MAX, prime, rng.next_u64()][kind].to_le_bytes());
+        let bytes: Vec<_> = words.flat_map(|word| word.into_iter().take(field.bytes())).collect();
+        let (wide, output) =
+            (queue.alloc(field, ROWS, 8, "garbage")?, queue.alloc(field, ROWS, 8, "results")?);
+        let (wide, output) = (wide.view(), output.view());
+        queue.upload_rows(wide, &&bytes[..], Encoding::Stored)?;
+        let (input, output) = (wide.columns(..degree)?, output.columns(..degree)?);
+        let shift = Scalar::from_u64(
+            field,
+            if field == Field::Goldilocks { 7 } else { extension.reduction()[0] },
+        );
+        let domain = Domain { root: shift.root_of_unity(ROWS.ilog2())?, shift };
+        let point = ExtScalar::from_fn(extension, |j| 5 + j as u64);
+
+        let mut builder = ProgramBuilder::new(field);
+        let (x, uniform) = (builder.load(0, 0), builder.uniform(0));
+        let (product, bits) = (builder.mul(x, uniform), builder.bits(x, 1, 32));
+        let sums = builder.weighted_sums(&[(product, 0), (bits, 1)], degree);
+        (0..).zip(sums).for_each(|(column, sum)| builder.store(0, column, sum));
+        let program = queue.row_program(builder.build()?)?;
+        queue.map_rows(&program, &[input], Some(input.columns(..1)?), &[output])?;
+        queue.lde(input.rows(..ROWS / 2)?, output, LdeOptions::new(domain.root, shift))?;
+        queue.inverse(input, output)?;
+        queue.inverse_extension(extension, input, output)?;
+        queue.scan(input, output, None, ScanOptions::sum())?;
+        queue.scan(input, output, None, ScanOptions::product_in(extension))?;
+        queue.fold(input, domain.root, point, None, output.rows(..ROWS / 4)?)?;
+        queue.barycentric(&[wide], 1, domain, &[point], output.rows(..8)?)?;
+        queue.deep(&[DeepInput::new(wide, &[point])], domain, point, &[(point, point)], output)?;
+        if field != Field::Goldilocks {
+            let permutation = Poseidon2::new(field, 16, &[shift; 128], &[shift; 13])?;
+            queue.merkle_commit(
+                &[wide],
+                &MerkleOptions::new(Hash::poseidon2(permutation.clone(), permutation)?),
+            )?;
+        }
+        queue.download(wide, Encoding::Canonical)?;
+        queue.ntt(wide, NttOptions::inverse(domain.root))?;
+    }
+    Ok(())
 }

@@ -139,6 +139,12 @@ impl Prime for Goldilocks {
     }
 
     #[inline(always)]
+    fn sum(a: u64, b: u64) -> u64 {
+        let room = P.wrapping_sub(b);
+        std::hint::select_unpredictable(a < room, a.wrapping_add(b), a.wrapping_sub(room))
+    }
+
+    #[inline(always)]
     fn product(a: u64, b: u64) -> u64 {
         let product = u128::from(a) * u128::from(b);
         reduce(Plain([product as u64]), Plain([(product >> 64) as u64])).0[0]

@@ -85,11 +85,7 @@ pub trait Prime: Sync + 'static {
     fn product(a: u64, b: u64) -> u64;
 
     /// `a + b` of single elements.
-    #[inline(always)]
-    fn sum(a: u64, b: u64) -> u64 {
-        let room = Self::PRIME.wrapping_sub(b);
-        std::hint::select_unpredictable(a < room, a.wrapping_add(b), a.wrapping_sub(room))
-    }
+    fn sum(a: u64, b: u64) -> u64;
 
     fn weight(value: u64) -> Weight {
         Self::limbs(Self::splat::<Plain<1>>(value)).map(|limb| limb.0[0] as u32)

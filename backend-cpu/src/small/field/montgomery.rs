@@ -136,6 +136,13 @@ impl<const P: u32> Prime for Montgomery<P> {
     }
 
     #[inline(always)]
+    fn sum(a: u64, b: u64) -> u64 {
+        let sum = (a as u32).wrapping_add(b as u32);
+        let (less, borrow) = sum.overflowing_sub(P);
+        std::hint::select_unpredictable(borrow, sum, less).into()
+    }
+
+    #[inline(always)]
     fn product(a: u64, b: u64) -> u64 {
         let product = u64::from(a as u32) * u64::from(b as u32);
         let multiple = u64::from((product as u32).wrapping_mul(Self::INVERSE)) * Self::PRIME;
