@@ -60,6 +60,11 @@ pub enum Error {
          different things to different builders, or the device is faulty"
     )]
     Rejected(String),
+    /// The proof is invalid, for this reason, and the search for the cause ran out of device memory.
+    #[error(
+        "the proof is invalid ({0}), and there was no device memory to find the row or the bus"
+    )]
+    Undiagnosed(String),
     /// The device failed, lacks an operation or has too little memory.
     #[error(transparent)]
     Device(#[from] lockstep_backend_api::Error),

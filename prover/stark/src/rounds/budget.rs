@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lockstep_backend_api::{self as api, Device, Element, Operation, Work};
+use lockstep_backend_api::{self as api, Device, DeviceKind, Element, Operation, Work};
 use p3_fri::fold_schedule;
 
 use super::SMALL_CELLS;
@@ -16,6 +16,7 @@ use crate::Result;
 pub struct Budget<'a> {
     pub protocol: &'a Protocol,
     pub tables: &'a [Table],
+    pub kind: DeviceKind,
 }
 
 impl Budget<'_> {
@@ -100,6 +101,20 @@ impl Budget<'_> {
             + self.traces(for_logup)
     }
 
+    /// A GPU's transforms take a table of twiddles, one column of an extension, for each height and
+    /// shift, and hold it until the next wait. These are the two that each height always has, and
+    /// those of the quotients' chunks and further cosets.
+    fn twiddles(&self) -> [u128; 2] {
+        if self.kind != DeviceKind::Gpu {
+            return [0; 2];
+        }
+        let shifts = |t: &Table| t.chunks + t.chunks / t.chunks_per_coset(self.protocol) - 1;
+        [
+            self.log_heights().into_iter().map(|log| self.bytes(1 << log, 2)).sum(),
+            self.traces(shifts) * self.protocol.blowup() as u128,
+        ]
+    }
+
     /// The most that one proof holds. `staged` gives the columns that a table holds until its trace
     /// is extended.
     pub fn proof(&self, staged: impl Fn(&Table) -> usize) -> u128 {
@@ -121,13 +136,14 @@ impl Budget<'_> {
         let columns = self.tables.iter().map(|t| opened(t) + t.chunks * degree).sum();
         let paths = self.log_heights()[0] as u128 * (self.log_heights()[0] as u128 + 8) * 32;
         let answers = (self.bytes(1, columns) + paths) * protocol.fri.num_queries as u128;
+        let [twiddles, quotient_twiddles] = self.twiddles();
         let peaks = [
             kept + self.temporaries(|table| staged(table).saturating_sub(kept_width(table))),
             lookups + kept + self.temporaries(|table| table.permutation_width(protocol)),
-            lookups + quotient + self.temporaries(evaluation),
+            lookups + quotient + self.temporaries(evaluation) + quotient_twiddles,
             lookups + quotient + self.fri() + later_inputs.sum::<u128>() + answers,
         ];
-        main + peaks.into_iter().max().unwrap_or(0)
+        main + twiddles + peaks.into_iter().max().unwrap_or(0)
     }
 
     /// Checks that the device has every operation of a proof. Returns the workspace that they need.
@@ -159,7 +175,8 @@ impl Budget<'_> {
         for operation in [Operation::Merkle, Operation::Barycentric, Operation::Deep] {
             ask(operation, tallest, widths);
         }
-        ask(Operation::Fold, tallest / 2, degree);
+        // A backend plans for folds of arity 64 to this many rows, which covers any of the tallest.
+        ask(Operation::Fold, (tallest / 64).max(1), degree);
         ask(Operation::Grind, 1, 1);
         work.push(Work::new(Operation::Gather, Element::U32, widths, 1));
         Ok(device.plan(&work)?)

@@ -1,7 +1,8 @@
 //! Why there is no valid proof. These searches run on the device, and overwrite the extensions of
-//! the failed proof, so that they fit wherever it did.
+//! the failed proof. Preprocessed extensions outlive it and are copied, which no budget allows for,
+//! so a search may not fit where the proof did.
 
-use lockstep_backend_api::{Buffer, ExtScalar, Queue, Scalar, ScanOptions, View};
+use lockstep_backend_api::{self as api, Buffer, ExtScalar, Queue, Scalar, ScanOptions, View};
 
 use super::commitment::{Commitment, extend_into, shifted};
 use super::coset::Coset;
@@ -12,8 +13,27 @@ use super::quotient::Committed;
 use super::table::Table;
 use crate::{Error, Result};
 
+const UNBALANCED: &str = "the lookups' terminals do not sum to 0";
+
 /// The first bus whose fractions do not sum to 0.
-pub fn unbalanced_bus(queue: &Queue, key: &Key, lookups: Commitment) -> Result<Error> {
+pub fn unbalanced_bus(queue: &Queue, key: &Key, lookups: Commitment) -> Error {
+    outcome(find_bus(queue, key, lookups), UNBALANCED)
+}
+
+/// The cause of a verifier's `verdict`.
+pub fn rejection(queue: &Queue, job: &Job<'_>, traces: Traces, verdict: &str) -> Error {
+    outcome(find_constraint(queue, job, traces), verdict)
+}
+
+fn outcome(search: Result<Option<Error>>, verdict: &str) -> Error {
+    match search {
+        Ok(None) => Error::Rejected(verdict.into()),
+        Err(Error::Device(api::Error::OutOfMemory { .. })) => Error::Undiagnosed(verdict.into()),
+        Ok(Some(error)) | Err(error) => error,
+    }
+}
+
+fn find_bus(queue: &Queue, key: &Key, lookups: Commitment) -> Result<Option<Error>> {
     let (protocol, degree) = (&key.protocol, key.protocol.degree());
     let mut buses: Vec<(&Table, usize, ExtScalar, Vec<usize>)> = Vec::new();
     for matrix in &lookups.matrices {
@@ -33,14 +53,11 @@ pub fn unbalanced_bus(queue: &Queue, key: &Key, lookups: Commitment) -> Result<E
             }
         }
     }
-    Ok(match buses.into_iter().find(|bus| !bus.2.is_zero()) {
-        Some((table, lookup, _, tables)) => Error::Unbalanced { bus: table.bus(lookup), tables },
-        None => Error::Rejected("the lookups' terminals do not sum to 0".into()),
-    })
+    let bus = buses.into_iter().find(|bus| !bus.2.is_zero());
+    Ok(bus.map(|(table, lookup, _, tables)| Error::Unbalanced { bus: table.bus(lookup), tables }))
 }
 
-/// The cause of a verifier's `verdict`.
-pub fn rejection(queue: &Queue, job: &Job<'_>, traces: Traces, verdict: String) -> Result<Error> {
+fn find_constraint(queue: &Queue, job: &Job<'_>, traces: Traces) -> Result<Option<Error>> {
     let (key, protocol) = (job.key, &job.key.protocol);
     let (uniforms, back) = (job.uniforms(queue)?, protocol.generator.inverse());
     for (table, quotient) in key.tables.iter().zip(&key.quotients) {
@@ -57,16 +74,15 @@ pub fn rejection(queue: &Queue, job: &Job<'_>, traces: Traces, verdict: String) 
         if let Some(rows) = queue.find_nonzero(chunks[0].view())?
             && let Some(constraint) = broken_constraint(queue, job, table, columns, rows.start)?
         {
-            return Ok(describe(table, rows.start, constraint));
+            return Ok(Some(describe(table, rows.start, constraint)));
         }
     }
-    let oversized = key.tables.iter().find_map(|table| {
+    Ok(key.tables.iter().find_map(|table| {
         Some(Error::TransitionDegree {
             table: table.index,
             constraint: table.oversized_constraint()?,
         })
-    });
-    Ok(oversized.unwrap_or(Error::Rejected(verdict)))
+    }))
 }
 
 fn describe(table: &Table, row: usize, constraint: usize) -> Error {
@@ -76,9 +92,8 @@ fn describe(table: &Table, row: usize, constraint: usize) -> Error {
         Some(lookup) if lookup < lookups => Error::Table {
             table: table.index,
             cause: format!(
-                "row {row} breaks the lookup on bus {:?}: the flags of an exclusive lookup must be \
-                 0 or 1, and a lookup cannot depend on a row selector, which is not 0 or 1 in \
-                 constraints",
+                "row {row} breaks the lookup on bus {:?}: a lookup cannot depend on a row \
+                 selector, which is not 0 or 1 in constraints",
                 table.bus(lookup)
             ),
         },

@@ -130,7 +130,7 @@ impl<'a> Job<'a> {
             let terminals = queue.download_scalars(terminals.view())?;
             let terminals: Vec<_> = terminals.chunks(degree).map(|t| protocol.element(t)).collect();
             if !terminals.iter().fold(protocol.number(0), |sum, &term| sum + term).is_zero() {
-                return Err(diagnosis::unbalanced_bus(queue, self.key, commitment)?);
+                return Err(diagnosis::unbalanced_bus(queue, self.key, commitment));
             }
             Ok((commitment, terminals))
         })?;
@@ -184,7 +184,7 @@ impl<'a> Job<'a> {
         }
         self.phases.run("verify", |queue| match verifier() {
             Ok(()) => Ok(()),
-            Err(verdict) => Err(diagnosis::rejection(queue, &self, traces, verdict)?),
+            Err(verdict) => Err(diagnosis::rejection(queue, &self, traces, &verdict)),
         })
     }
 }

@@ -45,8 +45,8 @@ impl Key {
                 trace.expect(protocol, table.index, "preprocessed trace", shape)?;
             }
         }
-        let (budget, layout) =
-            (Budget { protocol, tables: &tables }, Layout::new(protocol, &tables));
+        let budget = Budget { protocol, tables: &tables, kind: device.info().kind };
+        let layout = Layout::new(protocol, &tables);
         let from_host = |table: &Table| {
             let rows = Rows { bytes: &[], cells: 0, width: table.width };
             Origin::Host(rows).staged_columns(protocol, table.height, false)
@@ -84,7 +84,7 @@ impl Key {
     }
 
     pub fn budget(&self) -> Budget<'_> {
-        Budget { protocol: &self.protocol, tables: &self.tables }
+        Budget { protocol: &self.protocol, tables: &self.tables, kind: self.device.info().kind }
     }
 
     pub fn has_lookups(&self) -> bool {

@@ -3,7 +3,8 @@
 //! It holds the powers of beta; each table's public values, bus challenges and terminal; and the
 //! powers of alpha that weigh constraints. There may be very many of those, so the device
 //! multiplies them out from two short lists: the low powers times each member of the basis, and
-//! the powers at long strides.
+//! the powers at long strides. A constraint in the extension needs its weight times each member of
+//! the basis, so the strides that such constraints reach come times the basis too.
 
 use std::iter::successors;
 
@@ -38,11 +39,13 @@ pub struct Layout {
     factors: usize,
     low: usize,
     high: usize,
+    /// The strides that constraints in the extension reach.
+    extended: usize,
 }
 
 impl Layout {
     pub fn new(protocol: &Protocol, tables: &[Table]) -> Self {
-        let (degree, mut betas, mut powers, mut low) = (protocol.degree(), 0, 1, 1);
+        let (degree, mut betas, mut powers, mut reach) = (protocol.degree(), 0, 1, 0);
         for table in tables {
             let in_extension = table.graph.evaluate(&table.constraints, |node| match node {
                 Node::Leaf(Leaf::Beta(power)) => {
@@ -55,10 +58,11 @@ impl Layout {
                 Node::Add(a, b) | Node::Sub(a, b) | Node::Mul(a, b) => a || b,
             });
             powers = powers.max(in_extension.len());
-            // Only the low powers come times the basis, which constraints in the extension need.
-            low = low.max(in_extension.into_iter().skip_while(|&found| !found).count());
+            // The last constraint has the lowest power.
+            reach = reach.max(in_extension.into_iter().skip_while(|&found| !found).count());
         }
-        let low = low.max((powers / degree).isqrt());
+        let low = ((powers + (degree - 1) * reach) / degree).isqrt().max(1);
+        let (high, extended) = (powers.div_ceil(low), reach.div_ceil(low));
         let mut end = betas * degree;
         let mut slots = Vec::with_capacity(tables.len());
         for table in tables {
@@ -66,7 +70,7 @@ impl Layout {
             slots.push([end, prefixes, prefixes + lookups * degree]);
             end = prefixes + (lookups + 1) * degree;
         }
-        Layout { degree, betas, tables: slots, factors: end, low, high: powers.div_ceil(low) }
+        Layout { degree, betas, tables: slots, factors: end, low, high, extended }
     }
 
     /// The first row of a leaf that is a uniform.
@@ -82,10 +86,16 @@ impl Layout {
 
     /// The first row of `alpha^power * x^j`.
     pub fn weight(&self, power: usize, j: usize) -> usize {
-        match j {
-            0 => self.powers() + power * self.degree,
-            _ => self.factors + (j * self.low + power) * self.degree,
-        }
+        self.powers() + (self.strides_before(j) * self.low + power) * self.degree
+    }
+
+    /// The place in the list of strides where those times `x^j` start.
+    fn strides_before(&self, j: usize) -> usize {
+        j.checked_sub(1).map_or(0, |others| self.high + others * self.extended)
+    }
+
+    fn stride_count(&self) -> usize {
+        self.strides_before(self.degree)
     }
 
     fn strides(&self) -> usize {
@@ -93,17 +103,17 @@ impl Layout {
     }
 
     fn powers(&self) -> usize {
-        self.strides() + self.high * self.degree
+        self.strides() + self.stride_count() * self.degree
     }
 
     pub fn rows(&self) -> usize {
-        self.powers() + self.high * self.low * self.degree
+        self.powers() + self.stride_count() * self.low * self.degree
     }
 
     /// The program whose column `h` is all the low powers times stride `h`.
     pub fn program(&self, protocol: &Protocol) -> ProgramBuilder {
         let (mut builder, degree) = (ProgramBuilder::new(protocol.field()), self.degree as u32);
-        for column in 0..self.high as u32 {
+        for column in 0..self.stride_count() as u32 {
             let mut term = |j| {
                 let (low, stride) = (builder.load(0, j), builder.uniform(column * degree + j));
                 builder.mul(low, stride)
@@ -148,7 +158,10 @@ impl Layout {
                 }
             }
             for (index, power) in powers(alpha.pow(self.low as u64)).take(self.high).enumerate() {
-                put(self.strides() + index * self.degree, power.words());
+                for j in 0..if index < self.extended { self.degree } else { 1 } {
+                    let row = self.strides() + (self.strides_before(j) + index) * self.degree;
+                    put(row, (power * protocol.basis(j)).words());
+                }
             }
         }
         let column = queue.alloc(protocol.field(), self.rows(), 1, "the challenges")?;
@@ -163,7 +176,7 @@ impl Layout {
                 multiply,
                 &[all.rows(self.factors..self.strides())?.reshape(low, self.degree)?],
                 Some(all.rows(self.strides()..self.powers())?),
-                &[all.rows(self.powers()..)?.reshape(low, self.high)?],
+                &[all.rows(self.powers()..)?.reshape(low, self.stride_count())?],
             )?;
         }
         Ok(column)

@@ -111,6 +111,22 @@ fn a_row_selector_in_a_lookup_is_named() {
 }
 
 #[test]
+fn only_the_air_holds_exclusive_flags_to_0_or_1() {
+    let flagged = |flag: u8, count: Expr<F>| {
+        let mut table = Table::new(Sketch::new(1, &[]), [0, flag].map(F::from_u8).to_vec());
+        table.air.link(Link::Exclusive("either"), &[vec![cell(0), Expr::TWO, count]]);
+        table
+    };
+    let pair = |sender, receiver| [flagged(sender, Expr::ONE), flagged(receiver, Expr::NEG_ONE)];
+    batch(&pair(1, 1)).unwrap();
+    refused(batch(&pair(2, 1)), r#"bus "either" does not balance"#);
+    let mut cancelling = pair(2, 2);
+    batch(&cancelling).unwrap();
+    cancelling[1].air.constrain(&[cell::<F>(0).square() - cell(0)]);
+    refused(batch(&cancelling), "table 1: row 1 breaks constraint 0");
+}
+
+#[test]
 fn a_periodic_column_in_a_lookup_proves() {
     let mut table =
         Table::new(Sketch::new(1, &[]), (0..16).map(|row| F::from_u8(row / 4)).collect());

@@ -7,7 +7,7 @@ use p3_air::symbolic::{
     AirLayout, BaseEntry, BaseLeaf, SymbolicAirBuilder, SymbolicExpr, SymbolicExpression,
     SymbolicVariable, get_symbolic_constraints,
 };
-use p3_air::{Air, AirBuilder, BaseAir, WindowAccess};
+use p3_air::{Air, AirBuilder, BaseAir, ExtensionBuilder, WindowAccess};
 use p3_field::{Algebra, Field};
 use p3_lookup::{Count, InteractionBuilder};
 use p3_matrix::Matrix;
@@ -107,6 +107,8 @@ pub struct Sketch<F> {
     /// Whether the main and the preprocessed columns are opened at one row only.
     pub one_row: [bool; 2],
     pub degree: Option<usize>,
+    /// How many of the first constraints a batch asserts in the extension, times its generator.
+    pub in_extension: usize,
     code: Code<F>,
     constraints: Vec<usize>,
     /// The last expression of a tuple is its count.
@@ -139,9 +141,9 @@ impl<F: Field> Sketch<F> {
         self.lookups.push((link, tuples.iter().map(|tuple| self.code.add(tuple)).collect()));
     }
 
-    fn assert<AB: AirBuilder<F = F>>(&self, builder: &mut AB) -> Vec<AB::Expr> {
+    fn values<AB: AirBuilder<F = F>>(&self, builder: &AB) -> Vec<AB::Expr> {
         let main = builder.main();
-        let values = self.code.run::<AB::Expr>(&|leaf| match *leaf {
+        self.code.run::<AB::Expr>(&|leaf| match *leaf {
             BaseLeaf::Variable(SymbolicVariable { entry, index, .. }) => match entry {
                 BaseEntry::Main { offset: 0 } => main.current_slice()[index].into(),
                 BaseEntry::Main { .. } => main.next_slice()[index].into(),
@@ -156,9 +158,7 @@ impl<F: Field> Sketch<F> {
             BaseLeaf::IsLastRow => builder.is_last_row(),
             BaseLeaf::IsTransition => builder.is_transition(),
             BaseLeaf::Constant(value) => value.into(),
-        });
-        self.constraints.iter().for_each(|&step| builder.assert_zero(values[step].clone()));
-        values
+        })
     }
 }
 
@@ -206,13 +206,19 @@ impl<F: Field, const LINKED: bool> BaseAir<F> for As<'_, F, LINKED> {
 
 impl<AB: AirBuilder<F: Field>> Air<AB> for As<'_, AB::F, false> {
     fn eval(&self, builder: &mut AB) {
-        self.0.assert(builder);
+        let values = self.0.values(builder);
+        self.0.constraints.iter().for_each(|&step| builder.assert_zero(values[step].clone()));
     }
 }
 
-impl<AB: InteractionBuilder<F: Field>> Air<AB> for As<'_, AB::F, true> {
+impl<AB: InteractionBuilder<F: Field> + ExtensionBuilder> Air<AB> for As<'_, AB::F, true> {
     fn eval(&self, builder: &mut AB) {
-        let values = self.0.assert(builder);
+        let values = self.0.values(builder);
+        let (extended, base) = self.0.constraints.split_at(self.0.in_extension);
+        for &step in extended {
+            builder.assert_zero_ext(AB::ExprEF::from(AB::EF::GENERATOR) * values[step].clone());
+        }
+        base.iter().for_each(|&step| builder.assert_zero(values[step].clone()));
         for (link, tuples) in &self.0.lookups {
             let tuples = tuples.iter().map(|steps| {
                 let mut fields: Vec<_> = steps.iter().map(|&step| values[step].clone()).collect();
