@@ -56,6 +56,7 @@ fn small_field_workloads_print_their_settings() {
         ),
         ("inverse --extension koalabear4", json!({ "field": "koalabear" })),
         ("merkle --rows-per-leaf 2", json!({ "hash": "keccak256", "rows_per_leaf": 2 })),
+        ("merkle --queries 3", json!({ "queries": 3 })),
         ("fold --arity 8", json!({ "arity": 8 })),
         ("scan --product", json!({ "product": true, "extension": null })),
         ("barycentric", cubic.clone()),

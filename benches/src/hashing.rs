@@ -1,12 +1,12 @@
-//! Merkle trees and proofs of work.
+//! Merkle trees, their openings, and proofs of work.
 
 use std::fmt;
 use std::str::FromStr;
 
 use lockstep_backend_api::ark::ArkField;
 use lockstep_backend_api::{
-    Device, Digest, Encoding, Error, Field, Hash, MerkleOptions, MerkleTree, Operation, Puzzle,
-    Queue, Scalar, Work,
+    Device, Digest, Element, Encoding, Error, Field, Hash, MerkleOpening, MerkleOptions,
+    MerkleQuery, MerkleTree, Operation, Puzzle, Queue, Scalar, Work,
 };
 use lockstep_conformance::oracle::{self, Matrix, Tree};
 use lockstep_conformance::sample::{Rng, stored};
@@ -94,15 +94,33 @@ pub(crate) fn merkle<F: ArkField>(
     let (rows, columns) = setting.shape();
     let (cells, nodes) = (rows as u128 * columns as u128, 2 * rows / setting.rows_per_leaf);
     let node_bytes = nodes as u128 * size_of::<Digest>() as u128;
-    require_memory(device, cells * F::BYTES as u128 + node_bytes, 16 * cells + 3 * node_bytes)?;
+    let (queries, per_leaf) = (setting.queries as u128, setting.rows_per_leaf as u128);
+    // Each opened row also has an index. Paths share their nodes, so they fit in a second tree.
+    let answers = queries.saturating_mul(per_leaf * (columns as u128 * F::BYTES as u128 + 4));
+    let answers = answers.min(u64::MAX.into()) + node_bytes.min(queries * 32 * 36);
+    require_memory(
+        device,
+        cells * F::BYTES as u128 + node_bytes + answers,
+        16 * cells + 3 * node_bytes + 4 * answers,
+    )?;
     let buffers = Buffers::new(device, F::FIELD, (rows, columns), (0, 0), 0)?;
     device.plan(&[Work::new(Operation::Merkle, F::FIELD, rows, columns)])?;
     let options = MerkleOptions::new(setting.hash.hash(rng, F::FIELD));
     let options = options.order(setting.order.1).rows_per_leaf(setting.rows_per_leaf);
     let cells = stored(&buffers.fill::<F>(rng)?);
-    let expected =
-        Tree::new(F::FIELD, &[Matrix { cells: &cells, rows, columns }], &options).nodes();
-    Ok(Box::new(Merkle { buffers, options, tree: None, expected: expected.into_flattened() }))
+    let matrices = [Matrix { cells: &cells, rows, columns }];
+    let oracle = Tree::new(F::FIELD, &matrices, &options);
+    if setting.queries == 0 {
+        let expected = oracle.nodes().into_flattened();
+        return Ok(Box::new(Merkle { buffers, options, tree: None, expected }));
+    }
+    let opened = setting.queries * setting.rows_per_leaf;
+    device.plan(&[Work::new(Operation::Gather, Element::U32, opened, 1)])?;
+    let tree = buffers.queue.merkle_commit(&[buffers.input.view()], &options)?;
+    let leaves: Vec<_> =
+        (0..setting.queries).map(|_| rng.word() as usize % tree.leaves()).collect();
+    let (rows, siblings) = (oracle.opened_rows(&leaves), oracle.siblings(&leaves));
+    Ok(Box::new(Openings { buffers, tree, leaves, rows, siblings, found: None }))
 }
 
 impl Job for Merkle {
@@ -123,6 +141,39 @@ impl Job for Merkle {
     fn check(&mut self) -> Result<bool> {
         let Some(tree) = &self.tree else { return Ok(false) };
         Ok(self.buffers.queue.download(tree.nodes(), Encoding::Stored)? == self.expected)
+    }
+}
+
+struct Openings {
+    buffers: Buffers,
+    tree: MerkleTree,
+    leaves: Vec<usize>,
+    rows: Vec<Vec<u8>>,
+    siblings: Vec<Digest>,
+    found: Option<MerkleOpening>,
+}
+
+impl Job for Openings {
+    fn reset(&mut self) -> Result<()> {
+        self.found = None;
+        // The device may gather the next answer in the same memory, so put another there.
+        let (queue, matrices) = (&self.buffers.queue, [self.buffers.input.view()]);
+        let others: Vec<_> =
+            self.leaves.iter().map(|leaf| (leaf ^ 1) % self.tree.leaves()).collect();
+        queue.merkle_open(&[MerkleQuery::new(&self.tree, &matrices, &others)])?;
+        Ok(queue.finish()?)
+    }
+
+    fn run(&mut self) -> Result<()> {
+        let (queue, matrices) = (&self.buffers.queue, [self.buffers.input.view()]);
+        let query = MerkleQuery::new(&self.tree, &matrices, &self.leaves);
+        self.found = queue.merkle_open(&[query])?.pop();
+        Ok(())
+    }
+
+    fn check(&mut self) -> Result<bool> {
+        let Some(found) = &self.found else { return Ok(false) };
+        Ok(found.rows == self.rows && found.siblings == self.siblings)
     }
 }
 

@@ -87,6 +87,8 @@ pub struct Setting {
     pub arity: usize,
     /// The rows in a leaf of a tree.
     pub rows_per_leaf: usize,
+    /// The leaves to open in a resident tree. With 0, the tree is built instead.
+    pub queries: usize,
     /// Whether a scan multiplies.
     pub product: bool,
     /// Whether the host holds an upload row after row.
@@ -119,6 +121,7 @@ impl Setting {
             transfers: false,
             arity: 2,
             rows_per_leaf: 1,
+            queries: 0,
             product: false,
             by_rows: false,
             witness: WitnessKind::Dense,
@@ -255,6 +258,7 @@ impl Setting {
             ("transfers", json!(self.transfers)),
             ("arity", json!(self.arity)),
             ("rows_per_leaf", json!(self.rows_per_leaf)),
+            ("queries", json!((self.queries > 0).then_some(self.queries))),
             ("product", json!(self.product)),
             ("by_rows", json!(self.by_rows)),
         ];

@@ -88,7 +88,7 @@ impl Workload {
             Workload::Lde => &["curve", "field", "batch", "blowup", "order", "transfers"],
             Workload::Inverse => &["curve", "field", "extension", "batch"],
             Workload::Groth16 => &["curve", "witness", "tables"],
-            Workload::Merkle => &["field", "hash", "batch", "order", "rows_per_leaf"],
+            Workload::Merkle => &["field", "hash", "batch", "order", "rows_per_leaf", "queries"],
             Workload::Fold => &["field", "extension", "arity"],
             Workload::Scan => &["field", "extension", "batch", "product"],
             Workload::Barycentric => &["field", "extension", "batch", "blowup"],

@@ -119,6 +119,27 @@ fn one_wrong_cell_is_noticed_on_the_small_fields() {
 }
 
 #[test]
+fn openings_are_checked_and_a_wrong_row_or_sibling_is_noticed() {
+    let sound = Fault::default().device();
+    let faults: [fn(&mut [u8]); 2] = [|bytes| bytes[0] ^= 1, |bytes| bytes[bytes.len() - 1] ^= 1];
+    let faulty = faults.map(|fault| {
+        Fault::in_submit(move |sound, op| {
+            sound.submit(op)?;
+            if matches!(op, Op::Gather(_)) { sound.edit(op.outputs()[0], fault) } else { Ok(()) }
+        })
+        .device()
+    });
+    for mut setting in small_variants(Workload::Merkle) {
+        setting.queries = 5;
+        assert!(measure(&sound, &setting).checked(), "{setting}");
+        assert!(faulty.iter().all(|device| !measure(device, &setting).checked()), "{setting}");
+        setting.queries = usize::MAX;
+        let error = Bench::new(&sound).measure(&setting, None).unwrap_err();
+        assert!(error.to_string().starts_with("too little"), "{error}");
+    }
+}
+
+#[test]
 fn a_wrong_proof_is_noticed() {
     let device = Fault::in_submit(|sound, op| match op {
         Op::Lde(_) => Ok(()),

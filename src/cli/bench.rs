@@ -74,6 +74,9 @@ pub struct Args {
     /// merkle: the rows in a leaf [default: 1]
     #[arg(long, value_name = "COUNT", value_delimiter = ',')]
     rows_per_leaf: Vec<usize>,
+    /// merkle: open this many random leaves of a resident tree; 0 builds the tree [default: 0]
+    #[arg(long, value_name = "COUNT", value_delimiter = ',')]
+    queries: Vec<usize>,
     /// scan: multiply instead of adding
     #[arg(long)]
     product: bool,
@@ -186,6 +189,7 @@ impl Args {
             .vary("rows-per-leaf", &self.rows_per_leaf, |setting, rows| {
                 setting.rows_per_leaf = rows
             })?
+            .vary("queries", &self.queries, |setting, queries| setting.queries = queries)?
             .flag("coset", self.coset, |setting, on| setting.coset = on)?
             .flag("transfers", self.transfers, |setting, on| setting.transfers = on)?
             .flag("product", self.product, |setting, on| setting.product = on)?

@@ -39,7 +39,7 @@ enum Command {
     /// Make an insecure Groth16 key and a witness of any size, for tests and benchmarks
     TestKey(test_key::Args),
     /// Time an operation or a whole proof
-    Bench(bench::Args),
+    Bench(Box<bench::Args>),
     /// Hold a backend to the reference results
     Conformance(conformance::Args),
     /// Manage the compiled CUDA kernels
@@ -74,7 +74,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Verify(args) => verify::run(args, context),
         Command::Backends(args) => backends::run(args, context),
         Command::TestKey(args) => test_key::run(args, context),
-        Command::Bench(args) => bench::run(args, context),
+        Command::Bench(args) => bench::run(*args, context),
         Command::Conformance(args) => conformance::run(args, context),
         Command::Kernels(args) => kernels::run(args, context),
     }?;

@@ -87,7 +87,7 @@ impl<'a> Tree<'a> {
     }
 
     /// For each matrix, its items on the path of each of `leaves`.
-    pub(crate) fn opened_rows(&self, leaves: &[usize]) -> Vec<Vec<u8>> {
+    pub fn opened_rows(&self, leaves: &[usize]) -> Vec<Vec<u8>> {
         let rows = |matrix: &Matrix<'_>| {
             let shrink = self.levels[0].len() * self.options.rows_per_leaf / matrix.rows;
             let mut bytes = Vec::new();
@@ -98,7 +98,7 @@ impl<'a> Tree<'a> {
     }
 
     /// The nodes that lie beside a path of `leaves` and on none, from below and from the left.
-    pub(crate) fn siblings(&self, leaves: &[usize]) -> Vec<Digest> {
+    pub fn siblings(&self, leaves: &[usize]) -> Vec<Digest> {
         let mut siblings = Vec::new();
         for (height, level) in self.levels[..self.levels.len() - 1].iter().enumerate() {
             let on: BTreeSet<_> = leaves.iter().map(|leaf| leaf >> height).collect();
