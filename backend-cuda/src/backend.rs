@@ -14,8 +14,9 @@ use crate::{dispatch, lock};
 /// Memory that is left out of the budget, for kernels' code and stacks and the pool's rounding.
 const DRIVER_RESERVE: u64 = 384 << 20;
 
-/// The most threads that fill or drain staging slots: eight saturate the bus.
-const COPIERS: usize = 8;
+/// The most threads that fill or drain staging slots. Strided reads need this many to saturate
+/// the bus.
+const COPIERS: usize = 16;
 
 pub(crate) struct Context {
     pub info: DeviceInfo,

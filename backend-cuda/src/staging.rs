@@ -80,7 +80,9 @@ impl Staging {
     ) -> Result<()> {
         let count = chunks.len();
         let copiers = if count > 1 { context.copiers() } else { None };
-        let threads = copiers.map_or(1, |pool| pool.current_num_threads().min(count));
+        // Beyond eight threads, each must have enough chunks to repay waking it.
+        let useful = count.min(8).max(count / 8);
+        let threads = copiers.map_or(1, |pool| pool.current_num_threads().min(useful));
         // Spare slots let small uploads queue up behind kernels without a wait.
         while lock(&self.slots).len() < count.min(2 * threads).max(4) {
             let slot = Slot::new(context)?;

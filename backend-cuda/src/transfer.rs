@@ -12,11 +12,11 @@ use crate::queue::Queue;
 use crate::stream::Event;
 use crate::{copy, vector};
 
-/// The size of a piece, in staging slots.
-const PIECE_SLOTS: usize = 32;
+/// The size of a piece, in staging slots. The copiers sleep between pieces, and are slow to wake.
+const PIECE_SLOTS: usize = if cfg!(test) { 8 } else { 128 };
 /// The pieces that may wait on the device for earlier kernels. The budget counts only one, and the
 /// driver's reserve covers the others.
-const PIECES_AHEAD: usize = 8;
+const PIECES_AHEAD: usize = 3;
 
 /// The field whose elements are plain integers on the host, if the transfer converts.
 pub(crate) fn integers(view: &View<'_>, encoding: Encoding) -> Result<Option<Field>> {

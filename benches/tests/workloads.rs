@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use lockstep_backend_api::raw::{Op, View};
 use lockstep_backend_api::{Curve, Device, Direction, Extension, Field, Order};
 use lockstep_benches::{
-    Bench, HashKind, Measurement, Scalars, Setting, Tables, WitnessKind, Workload,
+    AirKind, Bench, HashKind, Measurement, Scalars, Setting, Tables, WitnessKind, Workload,
 };
 use serde_json::Value;
 use wrapper::{Fault, Sound};
@@ -45,9 +45,6 @@ fn small_variants(workload: Workload) -> Vec<Setting> {
         let mut setting = Setting::new(workload, 6);
         setting.field = Some(Field::Goldilocks);
         change(&mut setting);
-        if workload == Workload::Stark {
-            setting.blowup = setting.blowup.max(2);
-        }
         setting
     };
     changes.map(vary).to_vec()
@@ -148,6 +145,26 @@ fn a_wrong_proof_is_noticed() {
     .device();
     let measurement = measure(&device, &Setting::new(Workload::Groth16, 4));
     assert!(!measurement.checked() && measurement.to_string().contains("WRONG"));
+}
+
+#[test]
+fn every_air_is_proved_and_a_wrong_stark_is_noticed() {
+    let sound = Fault::default().device();
+    // The prover's trial of the configuration has fewer rows.
+    let faulty = Fault::in_submit(|sound, op| match op {
+        Op::Fold(fold) if fold.input.layout.rows == 128 => Ok(()),
+        _ => sound.submit(op),
+    })
+    .device();
+    for (&air, columns) in AirKind::ALL.iter().zip([2, 2633, 180, 5]) {
+        let mut setting = Setting::new(Workload::Stark, 5);
+        (setting.air, setting.blowup) = (air, 4);
+        let line: Value = serde_json::from_str(&measure(&sound, &setting).to_json()).unwrap();
+        assert!(line["checked"] == true && line["trace_bytes"] == 32 * 8 * columns, "{line}");
+        assert!(line["committed_bytes"].as_u64().unwrap() > 128 * 8 * columns, "{line}");
+        assert!(line["proof_bytes"].is_u64() && line["phases"][0]["name"] == "trace", "{line}");
+        assert!(!measure(&faulty, &setting).checked(), "{setting}");
+    }
 }
 
 #[test]

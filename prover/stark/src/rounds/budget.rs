@@ -87,6 +87,10 @@ impl Budget<'_> {
     pub fn resident(&self) -> u128 {
         let shapes: BTreeSet<_> = self.tables.iter().map(|t| (t.height, t.chunks)).collect();
         let periodic = |t: &Table| self.bytes(t.period() * (t.chunks + 1), t.periodic.len());
+        // A product in the extension, with its loads, takes under 8 instructions of 16 bytes for each
+        // pair of coefficients. The programs that every table has count as 64 more nodes.
+        let node = 8 * 16 * self.protocol.degree().pow(2) as u128;
+        let programs = |table: &Table| (table.graph.nodes() as u128 + 64) * node;
         let for_logup = |table: &Table| {
             let reads = Reads::of(table);
             usize::from(reads.preprocessed) * table.preprocessed_width
@@ -99,6 +103,7 @@ impl Budget<'_> {
                 .sum::<u128>()
             + self.tables.iter().map(periodic).sum::<u128>()
             + self.traces(for_logup)
+            + self.tables.iter().map(programs).sum::<u128>()
     }
 
     /// A GPU's transforms take a table of twiddles, one column of an extension, for each height and

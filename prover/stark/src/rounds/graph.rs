@@ -52,6 +52,10 @@ impl Graph {
         self.0.len() - 1
     }
 
+    pub fn nodes(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn leaf(&mut self, leaf: Leaf) -> Id {
         self.push(Node::Leaf(leaf))
     }
