@@ -15,7 +15,7 @@ pub enum Element {
     Point(Group),
     /// An unsigned 32-bit integer.
     U32,
-    /// The 32 bytes of a [`Hash`](crate::Hash)'s output.
+    /// The 32 bytes of a [`Hash`](enum@crate::Hash)'s output.
     Digest,
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::error::require;
 use crate::{Field, Result, Scalar};
 
-/// The output of a [`Hash`]: bytes, four little-endian 64-bit words, or eight stored elements.
+/// A [`Hash`](enum@Hash)'s output: bytes, four little-endian 64-bit words or eight stored elements.
 pub type Digest = [u8; 32];
 
 /// How a leaf, which is a sequence of field elements, and a pair of digests are hashed.

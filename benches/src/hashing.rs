@@ -16,7 +16,7 @@ use crate::known::Buffers;
 use crate::workload::find_by_name;
 use crate::{Result, Setting};
 
-/// A [`Hash`] by name. Poseidon2 has Plonky3's numbers of rounds, and random constants.
+/// A [`Hash`](enum@Hash) by name. Poseidon2 has Plonky3's numbers of rounds, and random constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum HashKind {

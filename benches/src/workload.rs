@@ -78,7 +78,7 @@ impl Workload {
         }
     }
 
-    /// The fields of a [`Setting`] that the workload reads, beside the size.
+    /// The fields of a [`Setting`](crate::Setting) that the workload reads, beside the size.
     pub const fn parameters(self) -> &'static [&'static str] {
         match self {
             Workload::Msm => &["curve", "group", "scalars", "batch", "tables"],

@@ -72,7 +72,7 @@ enum Construction {
     },
 }
 
-/// A [`Hash`] of the elements of one field.
+/// A [`Hash`](enum@Hash) of the elements of one field.
 #[derive(Clone)]
 pub struct Hasher(Construction);
 
