@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{ComputeBackend, Element, Meter, Queue, Result};
+use crate::{ComputeBackend, Element, Error, Meter, Queue, Result};
 
 /// The class of hardware behind a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub enum DeviceKind {
     Cpu,
     /// A graphics or compute card.
     Gpu,
+    /// A GPU that the host's processor emulates. `auto` never picks one.
+    Software,
 }
 
 /// What a device is.
@@ -23,6 +25,8 @@ pub struct DeviceInfo {
     pub id: String,
     /// The hardware, for people: model, and instruction set or driver.
     pub description: String,
+    /// The software that drives it, with its version; empty if that is unknown.
+    pub driver: String,
     /// The class of hardware.
     pub kind: DeviceKind,
     /// All of its memory, in bytes.
@@ -41,12 +45,18 @@ impl DeviceInfo {
         products_per_second: u64,
     ) -> Self {
         let (id, description) = (id.into(), description.into());
-        DeviceInfo { id, description, kind, memory_bytes, products_per_second }
+        let driver = String::new();
+        DeviceInfo { id, description, driver, kind, memory_bytes, products_per_second }
+    }
+
+    /// The same with a driver.
+    pub fn with_driver(self, driver: impl Into<String>) -> Self {
+        DeviceInfo { driver: driver.into(), ..self }
     }
 }
 
 /// The kinds of operation, each named after its method of [`Queue`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Operation {
     /// [`Queue::clear`].
@@ -87,9 +97,35 @@ pub enum Operation {
     Deep,
     /// [`Queue::grind`].
     Grind,
+    /// An upload or a download. It is never a [`Work`] or an [`Op`](crate::raw::Op); only records
+    /// of delegation and mismatches name it.
+    Transfer,
 }
 
 impl Operation {
+    /// Every operation that a backend may be asked to plan or run.
+    pub const ALL: &[Operation] = &[
+        Operation::Clear,
+        Operation::Copy,
+        Operation::Powers,
+        Operation::Inverse,
+        Operation::Ntt,
+        Operation::Lde,
+        Operation::Msm,
+        Operation::FixedBase,
+        Operation::SparseMul,
+        Operation::MapRows,
+        Operation::InverseExtension,
+        Operation::Scan,
+        Operation::FindNonzero,
+        Operation::Gather,
+        Operation::Merkle,
+        Operation::Fold,
+        Operation::Barycentric,
+        Operation::Deep,
+        Operation::Grind,
+    ];
+
     /// The name of the operation's method.
     pub const fn name(self) -> &'static str {
         match self {
@@ -112,7 +148,14 @@ impl Operation {
             Operation::Barycentric => "barycentric",
             Operation::Deep => "deep",
             Operation::Grind => "grind",
+            Operation::Transfer => "transfer",
         }
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }
 
@@ -179,7 +222,26 @@ impl Device {
     /// kernels. Returns an estimate of the bytes that the most demanding item needs beyond its
     /// arguments. All MSMs count as one batch.
     pub fn plan(&self, work: &[Work]) -> Result<u64> {
-        self.0.plan(work)
+        let is_msm = |item: &Work| item.operation == Operation::Msm;
+        let batch = || work.iter().copied().filter(is_msm);
+        let rows = batch().map(|item| item.rows).max().unwrap_or(0);
+        let columns = batch().map(|item| item.columns).fold(0, usize::saturating_add);
+        let pool = |item: &Work| if is_msm(item) { Work { rows, columns, ..*item } } else { *item };
+        self.0.plan(&work.iter().map(pool).collect::<Vec<_>>())
+    }
+
+    /// Checks that the budget has room for `bytes` more, if need be after a [`trim`](Self::trim).
+    /// `label` names them in the error.
+    pub fn require_room(&self, bytes: impl Into<u128>, label: &str) -> Result<()> {
+        let wanted = u64::try_from(bytes.into()).unwrap_or(u64::MAX);
+        if wanted > self.meter().available() {
+            self.trim()?;
+        }
+        let free = self.meter().available();
+        if wanted > free {
+            return Err(Error::OutOfMemory { label: label.to_owned(), wanted, free });
+        }
+        Ok(())
     }
 
     /// Frees what the device keeps only for speed, such as twiddle tables and pooled memory.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::{Element, Operation};
+
 /// The result of a call to a device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -56,6 +58,56 @@ pub enum Error {
     /// A file, or the [`Source`](crate::Source) of an upload, could not be read or written.
     #[error("{0}")]
     Io(String),
+    /// Two devices that ran in step gave different results.
+    #[error("{0}")]
+    Mismatch(Box<Mismatch>),
+}
+
+/// Where the results of two devices first differ. It holds no value, since values may be secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Mismatch {
+    /// The names of the two devices.
+    pub devices: [String; 2],
+    /// The operation.
+    pub operation: Operation,
+    /// Its place among all operations and transfers since the pair was opened, from 1.
+    pub ordinal: u64,
+    /// Which of its outputs differs, from 0; in a batch of MSMs, which task.
+    pub output: usize,
+    /// The element of that output.
+    pub element: Element,
+    /// Its rows and columns.
+    pub shape: (usize, usize),
+    /// The row and column of its first cell that differs, going column by column.
+    pub cell: (usize, usize),
+}
+
+impl Mismatch {
+    /// Describes a difference.
+    pub fn new(
+        devices: [String; 2],
+        operation: Operation,
+        ordinal: u64,
+        output: usize,
+        element: Element,
+        shape: (usize, usize),
+        cell: (usize, usize),
+    ) -> Self {
+        Mismatch { devices, operation, ordinal, output, element, shape, cell }
+    }
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Mismatch { devices: [first, second], operation, ordinal, output, element, .. } = self;
+        let ((rows, columns), (row, column)) = (self.shape, self.cell);
+        write!(
+            f,
+            "{first} and {second} differ at operation {ordinal}, {operation}: in output {output} \
+             ({rows} x {columns} of {element}), first at row {row}, column {column}"
+        )
+    }
 }
 
 /// Returns [`Error::InvalidArgument`] with a formatted message unless the condition holds.

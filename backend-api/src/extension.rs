@@ -112,6 +112,15 @@ impl ExtScalar {
         Self::from_fn(extension, |j| if j == 0 { value } else { 0 })
     }
 
+    /// An element of the base field.
+    ///
+    /// # Panics
+    /// If `value` is of another field.
+    pub fn from_base(extension: Extension, value: Scalar) -> Self {
+        assert_eq!(value.field(), extension.base(), "the value is not of the extension's base");
+        Self::from_u64(extension, value.low_u64())
+    }
+
     /// The extension that the element belongs to.
     pub fn extension(&self) -> Extension {
         self.extension

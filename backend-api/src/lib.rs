@@ -27,7 +27,8 @@
 //! - **Results are equal bit for bit.** Each [`Element`] has one stored form, always fully
 //!   reduced; points are affine; roots of unity are arguments, never implied.
 //! - **Matrices are column-major**, and an operation works on all columns at once.
-//! - **Nothing computes on the host behind the caller's back.** What a backend lacks is an error.
+//! - **Nothing computes on the host behind the caller's back.** What a backend lacks is an error,
+//!   or runs on `cpu` through a wrapper that books it in [`Meter::delegated`].
 
 pub mod ark;
 mod buffer;
@@ -45,6 +46,7 @@ mod merkle;
 mod meter;
 mod msm;
 mod ntt;
+mod observer;
 mod opening;
 mod program;
 mod queue;
@@ -62,16 +64,17 @@ pub use buffer::{Buffer, SharedBuffer, View};
 pub use curve::{Curve, Group};
 pub use device::{Device, DeviceInfo, DeviceKind, Operation, Work};
 pub use element::{Element, Encoding};
-pub use error::{ByteSize, Error, Result};
+pub use error::{ByteSize, Error, Mismatch, Result};
 pub use extension::{ExtScalar, Extension};
 pub use field::{Field, Modulus};
 pub use gather::Pick;
 pub use grind::Puzzle;
 pub use hash::{Digest, Hash, Poseidon2, Poseidon2Hash};
 pub use merkle::{MerkleOpening, MerkleOptions, MerkleQuery, MerkleTree};
-pub use meter::{Counters, Meter};
+pub use meter::{Counters, Delegated, Meter};
 pub use msm::{Bases, MsmTask};
 pub use ntt::{Direction, LdeOptions, NttOptions, Order};
+pub use observer::{Observer, Phase, Phases, Timings};
 pub use opening::{DeepInput, Domain, MAX_POINTS};
 pub use program::{Expr, ExtExpr, Program, ProgramBuilder};
 pub use queue::Queue;

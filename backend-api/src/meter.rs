@@ -1,8 +1,9 @@
 //! A device's memory budget and its counters.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{Error, Result};
+use crate::{Element, Error, Operation, Result};
 
 /// A snapshot of what a device has moved and holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,8 +19,25 @@ pub struct Counters {
     pub peak_device_bytes: u64,
 }
 
+/// What has run on `cpu` because the device's backend lacks it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Delegated {
+    /// The operation.
+    pub operation: Operation,
+    /// Its element, as in a [`Work`](crate::Work).
+    pub element: Element,
+    /// How often it ran there.
+    pub calls: u64,
+    /// Bytes of its arguments and results that moved between the device and `cpu`. They are not
+    /// in the [`Counters`].
+    pub bytes: u64,
+}
+
 #[derive(Debug, Default)]
 struct State {
+    operations: BTreeMap<Operation, u64>,
+    delegated: Vec<Delegated>,
     counters: Counters,
     limit: u64,
     allocations_until_failure: Option<u64>,
@@ -95,6 +113,38 @@ impl Meter {
     /// Books a copy to the host.
     pub fn count_download(&self, bytes: u64) {
         self.state().counters.d2h_bytes += bytes;
+    }
+
+    /// For wrappers: takes back what a backend has booked for copies that the wrapper made for its
+    /// own ends, so that the counters stay those of the caller's transfers.
+    pub fn discount(&self, h2d_bytes: u64, d2h_bytes: u64) {
+        let counters = &mut self.state().counters;
+        counters.h2d_bytes = counters.h2d_bytes.saturating_sub(h2d_bytes);
+        counters.d2h_bytes = counters.d2h_bytes.saturating_sub(d2h_bytes);
+    }
+
+    /// Books a call of an operation. [`Queue`](crate::Queue) does this; backends do not.
+    pub fn count_operation(&self, operation: Operation) {
+        *self.state().operations.entry(operation).or_default() += 1;
+    }
+
+    /// The calls of each operation so far, delegated ones included.
+    pub fn operations(&self) -> Vec<(Operation, u64)> {
+        self.state().operations.iter().map(|(&operation, &calls)| (operation, calls)).collect()
+    }
+
+    /// Books calls that ran on `cpu`, and bytes that moved for them.
+    pub fn count_delegated(&self, operation: Operation, element: Element, calls: u64, bytes: u64) {
+        let records = &mut self.state().delegated;
+        match records.iter_mut().find(|old| (old.operation, old.element) == (operation, element)) {
+            Some(old) => (old.calls, old.bytes) = (old.calls + calls, old.bytes + bytes),
+            None => records.push(Delegated { operation, element, calls, bytes }),
+        }
+    }
+
+    /// All that has run on `cpu` in the device's place so far, in the order of first use.
+    pub fn delegated(&self) -> Vec<Delegated> {
+        self.state().delegated.clone()
     }
 
     /// For tests: lets `after` more allocations succeed and fails the next one, once. `None`

@@ -28,7 +28,7 @@ impl Domain {
         );
         let extension = points[0].extension();
         check_domain(role, extension.base(), len, self.root, self.shift)?;
-        let on_domain = ExtScalar::from_u64(extension, self.shift.pow(len as u64).low_u64());
+        let on_domain = ExtScalar::from_base(extension, self.shift.pow(len as u64));
         for point in points {
             require!(point.extension() == extension, "the points of {role} differ in extension");
             require!(point.pow(len as u64) != on_domain, "a point of {role} is on its domain");

@@ -120,6 +120,7 @@ impl Queue {
             return Ok(());
         }
         self.enter_strand(&op)?;
+        self.device.meter().count_operation(op.operation());
         // SAFETY: each operation's method checks shapes and overlaps, and takes its views through
         // `readable` and `writable`. A queue is not `Sync`, so its buffers have one user at a time.
         unsafe { self.raw.submit(&op) }

@@ -1,6 +1,7 @@
 //! Single field elements on the host: roots, shifts and challenges.
 
 use std::fmt;
+use std::ops::{Add, Mul, Neg, Sub};
 
 use ark_ff::{Field as _, PrimeField};
 
@@ -10,6 +11,8 @@ use crate::field::with_field;
 use crate::{Field, Result};
 
 /// One element of a [`Field`] that is known at run time.
+///
+/// The operators panic if their operands are of different fields.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Scalar {
     field: Field,
@@ -88,8 +91,48 @@ impl Scalar {
     /// Whether the element's multiplicative order is exactly `2^log_order`.
     pub(crate) fn has_order(&self, log_order: u32) -> bool {
         let Some(log_half) = log_order.checked_sub(1) else { return self.is_one() };
-        let minus_one = with_field!(self.field, F => (-F::ONE).into());
-        self.pow(1 << log_half) == minus_one
+        self.pow(1 << log_half) == -Self::from_u64(self.field, 1)
+    }
+
+    fn shared_field(self, other: Self) -> Field {
+        assert_eq!(self.field, other.field, "the operands are of different fields");
+        self.field
+    }
+}
+
+impl Add for Scalar {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        with_field!(self.shared_field(other), F => {
+            (F::read_stored(self.stored()) + F::read_stored(other.stored())).into()
+        })
+    }
+}
+
+impl Neg for Scalar {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        with_field!(self.field, F => (-F::read_stored(self.stored())).into())
+    }
+}
+
+impl Sub for Scalar {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self + -other
+    }
+}
+
+impl Mul for Scalar {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        with_field!(self.shared_field(other), F => {
+            (F::read_stored(self.stored()) * F::read_stored(other.stored())).into()
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lockstep_backend_api::raw::{BackendProvider, BackendQueue};
 use lockstep_backend_api::{
-    ComputeBackend, Device, DeviceInfo, DeviceKind, Error, Meter, Operation, Result, Work,
+    ComputeBackend, Device, DeviceInfo, DeviceKind, Error, Meter, Result, Work,
 };
 use rayon::ThreadPoolBuilder;
 
@@ -64,6 +64,7 @@ fn describe(threads: usize, isa: Isa) -> DeviceInfo {
         memory,
         products_per_thread * threads as u64,
     )
+    .with_driver(format!("lockstep {}, {isa}", env!("CARGO_PKG_VERSION")))
 }
 
 impl ComputeBackend for CpuBackend {
@@ -80,17 +81,8 @@ impl ComputeBackend for CpuBackend {
     }
 
     fn plan(&self, work: &[Work]) -> Result<u64> {
-        // The MSMs may run as one batch, whatever their groups.
-        let batch = || work.iter().filter(|item| item.operation == Operation::Msm);
-        let rows = batch().map(|item| item.rows).max().unwrap_or(0);
-        let tasks = batch().fold(0, |sum, item| item.columns.saturating_add(sum));
-        work.iter().try_fold(0, |most, item| {
-            let item = match item.operation {
-                Operation::Msm => Work::new(item.operation, item.element, rows, tasks),
-                _ => *item,
-            };
-            Ok(most.max(queue::workspace(&self.context, &item)? as u64))
-        })
+        let workspace = |item| queue::workspace(&self.context, item);
+        work.iter().try_fold(0, |most, item| Ok(most.max(workspace(item)? as u64)))
     }
 }
 
@@ -101,6 +93,10 @@ pub struct CpuProvider;
 impl BackendProvider for CpuProvider {
     fn name(&self) -> &str {
         NAME
+    }
+
+    fn complete(&self) -> bool {
+        true
     }
 
     fn devices(&self) -> Vec<Result<DeviceInfo>> {

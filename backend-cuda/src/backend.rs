@@ -87,12 +87,7 @@ impl ComputeBackend for CudaBackend {
         }
         let modules: Vec<_> = Module::all().into_iter().filter(|m| modules.contains(m)).collect();
         context.driver.load(&modules)?;
-
-        let is_msm = |item: &&Work| item.operation == Operation::Msm;
-        let tasks =
-            work.iter().filter(is_msm).fold(0, |sum, item| item.columns.saturating_add(sum));
-        work.iter()
-            .try_fold(0, |most, item| Ok(dispatch::workspace(context, item, tasks)?.max(most)))
+        work.iter().try_fold(0, |most, item| Ok(dispatch::workspace(context, item)?.max(most)))
     }
 
     fn trim(&self) -> Result<()> {

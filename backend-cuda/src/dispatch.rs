@@ -73,8 +73,8 @@ pub(crate) fn modules(context: &Context, work: &Work) -> Result<Vec<Module>> {
     })
 }
 
-/// The workspace of `work`, in a job that has that many MSMs in all.
-pub(crate) fn workspace(context: &Context, work: &Work, msms: usize) -> Result<u64> {
+/// The workspace of `work`.
+pub(crate) fn workspace(context: &Context, work: &Work) -> Result<u64> {
     use Operation::*;
     Ok(match (work.operation, work.element) {
         (Ntt | Lde, _) => ntt::workspace(work),
@@ -89,7 +89,7 @@ pub(crate) fn workspace(context: &Context, work: &Work, msms: usize) -> Result<u
         (Gather, _) => (work.rows as u64).saturating_mul(4).saturating_add(48 << 10),
         (Grind, _) => 8,
         (FixedBase, Element::Point(group)) => fixed_base::workspace(group, work.rows),
-        (Msm, Element::Point(group)) => msm::workspace(context, group, work.rows, msms)?,
+        (Msm, Element::Point(group)) => msm::workspace(context, group, work.rows, work.columns)?,
         _ => 0,
     })
 }

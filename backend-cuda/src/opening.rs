@@ -25,10 +25,6 @@ pub(crate) fn workspace(work: &Work) -> u64 {
     (rows as u64).saturating_mul((4 * MAX_POINTS * work.element.bytes()) as u64)
 }
 
-fn embed(like: ExtScalar, value: Scalar) -> ExtScalar {
-    ExtScalar::from_u64(like.extension(), value.low_u64())
-}
-
 /// Fills a column of `output` for each `(z, numerator)` with `numerator / (z - x)`, for the points
 /// `x` of the domain from `first` on, and times `x` if asked.
 fn reciprocals(
@@ -42,8 +38,7 @@ fn reciprocals(
         let extension = point.extension();
         let kernel = queue.kernel(Module::Extension(extension), "reciprocals")?;
         let launch = vector::batches(kernel, output.rows);
-        let start = embed(point, domain.shift) * embed(point, domain.root.pow(first as u64));
-        let start = Scalar::from_u64(extension.base(), start.words()[0]);
+        let start = domain.shift * domain.root.pow(first as u64);
         let xs = Sequence::new(start, domain.root, launch);
         let to = output.columns(index * extension.degree(), extension.degree());
         launch.run(queue.stream(), args![to, xs, xs.leap.inverse(), point, numerator, times_x])?;
@@ -57,9 +52,14 @@ pub(crate) fn barycentric(queue: &Queue, op: &Barycentric<'_>) -> Result<()> {
     let (extension, len) = (op.points[0].extension(), inputs[0].rows / op.step);
     let (field, module) = (extension.base(), Module::Extension(extension));
     let numerator = |z: ExtScalar| {
-        let vanishing = (z * embed(z, op.domain.shift.inverse())).pow(len as u64);
+        let vanishing =
+            (z * ExtScalar::from_base(extension, op.domain.shift.inverse())).pow(len as u64);
         let scale = Scalar::from_u64(field, len as u64).inverse();
-        (z, (vanishing - ExtScalar::from_u64(extension, 1)) * embed(z, scale))
+        (
+            z,
+            (vanishing - ExtScalar::from_u64(extension, 1))
+                * ExtScalar::from_base(extension, scale),
+        )
     };
     let fractions: Vec<_> = op.points.iter().copied().map(numerator).collect();
 

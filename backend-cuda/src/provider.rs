@@ -49,6 +49,10 @@ impl BackendProvider for CudaProvider {
         "cuda"
     }
 
+    fn complete(&self) -> bool {
+        true
+    }
+
     fn devices(&self) -> Vec<Result<DeviceInfo>> {
         let cards = self.cards().unwrap_or_else(|error| vec![Err(error)]);
         cards.into_iter().map(|card| card.map(|(card, _)| card.info)).collect()

@@ -2,10 +2,16 @@
 //!
 //! Everything that reaches a backend has been checked by [`Queue`](crate::Queue), whose methods
 //! document each operation's contract.
+//!
+//! A backend need not have everything. For what it lacks, `plan`, `prepare` and `submit` return
+//! [`Error::Unsupported`] before they write anything, and so does `alloc` for an element that it
+//! cannot hold at all. A wrapper can then run that on `cpu`. Bases are the exception: a backend
+//! that has planned and prepared them must run every single MSM over them.
 
 mod commitment;
 mod instruction;
 mod op;
+mod rebuild;
 mod view;
 
 use std::any::Any;
@@ -42,7 +48,8 @@ pub trait ComputeBackend: Send + Sync + 'static {
     /// A new queue.
     fn queue(&self) -> Result<Box<dyn BackendQueue>>;
 
-    /// See [`Device::plan`]. What the backend lacks is [`Error::Unsupported`].
+    /// See [`Device::plan`]. What the backend lacks is [`Error::Unsupported`]. Each MSM item has
+    /// the shape of the whole batch: the scalars of its longest task, and the number of all tasks.
     fn plan(&self, work: &[Work]) -> Result<u64>;
 
     /// See [`Device::trim`].
@@ -126,6 +133,17 @@ pub trait BackendProvider: Send + Sync + 'static {
 
     /// Opens the device that `selector`, the text after the colon, names, or else the fastest.
     fn open(&self, selector: Option<&str>) -> Result<Device>;
+
+    /// Whether `auto` may list and pick the family's devices.
+    fn automatic(&self) -> bool {
+        true
+    }
+
+    /// Whether its devices have every operation for every element. Nothing is ever delegated for
+    /// such a family, and no device is opened to find out what it lacks.
+    fn complete(&self) -> bool {
+        false
+    }
 
     /// Roughly how long a process waits for its first result from this family. `auto` asks this
     /// before it touches any driver, so it must be cheap.

@@ -105,7 +105,8 @@ impl Card {
         let multiprocessors = read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let rate = kilohertz as u64 * multiprocessors as u64 * 1000 / 4;
         let description = format!("{name}, {arch}, driver for CUDA {driver_major}.{driver_minor}");
-        let info = DeviceInfo::new(id, description, DeviceKind::Gpu, memory as u64, rate);
+        let info = DeviceInfo::new(id, description, DeviceKind::Gpu, memory as u64, rate)
+            .with_driver(format!("NVIDIA driver for CUDA {driver_major}.{driver_minor}"));
         Ok(Card { device, arch, driver_major, info })
     }
 }

@@ -1,6 +1,6 @@
 //! What a proof asks of a device: operations, memory and arithmetic.
 
-use lockstep_backend_api::{Device, DeviceKind, Element, Error, Group, Operation, Result, Work};
+use lockstep_backend_api::{Device, DeviceKind, Element, Group, Operation, Result, Work};
 
 use crate::Witness;
 use crate::curve::SCALAR_BYTES;
@@ -54,19 +54,8 @@ fn plan(device: &Device, shape: &Shape, bytes: u64, label: &str) -> Result<u64> 
         Work::new(Operation::Msm, g2, shape.wires, 1),
         Work::new(Operation::Msm, g1, shape.wires.max(domain), 4),
     ])?;
-    require_room(device, bytes.saturating_add(workspace), label)?;
+    device.require_room(bytes.saturating_add(workspace), label)?;
     Ok(workspace)
-}
-
-pub(crate) fn require_room(device: &Device, wanted: u64, label: &str) -> Result<()> {
-    if wanted > device.meter().available() {
-        device.trim()?;
-    }
-    let free = device.meter().available();
-    if wanted > free {
-        return Err(Error::OutOfMemory { label: label.to_owned(), wanted, free });
-    }
-    Ok(())
 }
 
 pub(crate) fn plan_one_off(device: &Device, shape: &Shape) -> Result<()> {
@@ -81,7 +70,7 @@ pub(crate) fn plan_resident(device: &Device, shape: &Shape, tables: Option<u64>)
     let spare = |proofs: u64| device.meter().available().saturating_sub(key + proofs * proof);
     Ok(match (tables, device.info().kind) {
         (Some(bytes), _) => bytes.min(spare(1)),
-        (None, DeviceKind::Cpu) => 0,
+        (None, DeviceKind::Cpu | DeviceKind::Software) => 0,
         (None, _) => spare(CONCURRENT_PROOFS) / 2,
     })
 }

@@ -8,12 +8,11 @@ use lockstep_backend_api::{Buffer, Device, Encoding, Queue};
 use crate::assembly::{self, Assembler, Failure};
 use crate::background::background;
 use crate::format::zkey::Shape;
-use crate::observer::Phases;
 use crate::queries::{Queries, Sums};
 use crate::quotient::Constraints;
 use crate::{
-    Error, LoadOptions, Proof, ProveOptions, PublicSignals, Result, VerifyingKey, Witness, Zkey,
-    budget,
+    Error, LoadOptions, Phases, Proof, ProveOptions, PublicSignals, Result, VerifyingKey, Witness,
+    Zkey, budget,
 };
 
 /// A proving key that is resident on a device. It proves any number of witnesses, from any number
@@ -36,7 +35,7 @@ impl ProvingKey {
     pub fn load_with(device: &Device, zkey: &Zkey, options: &LoadOptions) -> Result<Self> {
         let host = HostPart::read(zkey)?;
         let queue = device.queue()?;
-        let mut phases = Phases::new(&queue, options.observer.as_deref(), 3);
+        let phases = Phases::new(&queue, options.observer.as_deref(), 3);
         let plan = |_: &Queue| Ok(budget::plan_resident(device, &zkey.shape, options.table_bytes)?);
         let table_bytes = phases.run("plan", plan)?;
         let constraints = phases.run("load matrices", |queue| Constraints::load(queue, zkey))?;
@@ -57,10 +56,10 @@ impl ProvingKey {
     ) -> Result<(Proof, PublicSignals)> {
         self.host.shape.check(&self.host.name, witness)?;
         let queue = self.device.queue()?;
-        let mut phases = Phases::new(&queue, options.observer.as_deref(), 5);
+        let phases = Phases::new(&queue, options.observer.as_deref(), 5);
         let wires = phases.run("witness", |queue| upload(queue, witness))?;
-        let quotient = quotient(&mut phases, &self.constraints, &wires)?;
-        self.host.finish(&mut phases, witness, options, |queue| {
+        let quotient = quotient(&phases, &self.constraints, &wires)?;
+        self.host.finish(&phases, witness, options, |queue| {
             self.queries.sums(queue, wires.view(), quotient.view())
         })
     }
@@ -96,16 +95,16 @@ pub fn prove_once(
     zkey.check(witness)?;
     let host = HostPart::read(zkey)?;
     let queue = device.queue()?;
-    let mut phases = Phases::new(&queue, options.observer.as_deref(), 8);
+    let phases = Phases::new(&queue, options.observer.as_deref(), 8);
     phases.run("plan", |_| Ok(zkey.plan_one_off(device)?))?;
     let constraints = phases.run("load matrices", |queue| Constraints::load(queue, zkey))?;
     let wires = phases.run("witness", |queue| upload(queue, witness))?;
-    let quotient = quotient(&mut phases, &constraints, &wires)?;
+    let quotient = quotient(&phases, &constraints, &wires)?;
     drop(constraints);
     // The queue holds on to the matrices until it has been waited for.
     queue.finish()?;
     let queries = phases.run("load points", |queue| Queries::load(queue, zkey, 0))?;
-    host.finish(&mut phases, witness, options, |queue| {
+    host.finish(&phases, witness, options, |queue| {
         queries.sums(queue, wires.view(), quotient.view())
     })
 }
@@ -117,7 +116,7 @@ fn upload(queue: &Queue, witness: &Witness) -> Result<Buffer> {
     Ok(wires)
 }
 
-fn quotient(phases: &mut Phases<'_>, constraints: &Constraints, wires: &Buffer) -> Result<Buffer> {
+fn quotient(phases: &Phases<'_>, constraints: &Constraints, wires: &Buffer) -> Result<Buffer> {
     let columns = phases.run("constraints", |queue| constraints.evaluate(queue, wires.view()))?;
     phases.run("quotient", |queue| constraints.quotient(queue, columns))
 }
@@ -139,7 +138,7 @@ impl HostPart {
     /// Prepares the blinding while the device computes `sums`, then assembles the proof.
     fn finish(
         &self,
-        phases: &mut Phases<'_>,
+        phases: &Phases<'_>,
         witness: &Witness,
         options: &ProveOptions,
         sums: impl FnOnce(&Queue) -> Result<Sums>,

@@ -31,7 +31,6 @@
 //! **These proofs are not zero-knowledge**: they reveal values that depend on the trace.
 
 mod error;
-mod observer;
 mod options;
 mod parameters;
 mod plonky3;
@@ -39,7 +38,7 @@ mod rounds;
 mod trace;
 
 pub use error::{Error, Result};
-pub use observer::{Observer, Phase, Timings};
+pub use lockstep_backend_api::{Observer, Phase, Timings};
 pub use options::ProveOptions;
 pub use parameters::Parameters;
 pub use plonky3::batch::{BatchAir, PreparedBatch, prove_batch};
@@ -47,3 +46,5 @@ pub use plonky3::config::Config;
 pub use plonky3::prover::Prover;
 pub use plonky3::uni::{PreparedAir, UniAir, prove, prove_with_preprocessed};
 pub use trace::{Expansion, Trace};
+
+type Phases<'a> = lockstep_backend_api::Phases<'a, Error>;

@@ -16,15 +16,14 @@ use lockstep_backend_api::{
 };
 
 use super::{A, B, C, Coefficient, Random, TestCircuit};
-use crate::budget::{require_room, scalars, sparse_bytes};
+use crate::budget::{scalars, sparse_bytes};
 use crate::curve::{SCALAR_BYTES, coefficient_factor, root_of_unity};
 use crate::format::container::{ZKEY, write_section_header};
 use crate::format::matrices::{record, sort_by_row};
 use crate::format::zkey::{GROTH16, Shape, section};
-use crate::observer::Phases;
 use crate::quotient::row_program;
 use crate::verifier::Prepared;
-use crate::{Error, Observer, Result, VerifyingKey};
+use crate::{Error, Observer, Phases, Result, VerifyingKey};
 
 /// The points that the device holds at once.
 const BATCH_POINTS: usize = 1 << 22;
@@ -64,7 +63,7 @@ pub(super) fn write<E: ArkCurve>(
         [to_stored(&g1[..2]), to_stored(&g2[..2]), to_stored(&g1[2..]), to_stored(&g2[2..])];
 
     let queue = device.queue()?;
-    let mut phases = Phases::new(&queue, observer, 8);
+    let phases = Phases::new(&queue, observer, 8);
     phases.run("plan", |_| Ok(plan(device, &shape)?))?;
     let (field, size) = (shape.curve.scalar_field(), shape.wires);
     let columns = queue.alloc(field, size, 3, "the wires' polynomials at tau")?;
@@ -126,7 +125,7 @@ pub(super) fn plan(device: &Device, shape: &Shape) -> api::Result<()> {
     let groups = [Group::G1(shape.curve), Group::G2(shape.curve)];
     let on_points = groups.map(|group| Work::new(FixedBase, group, batch, 1));
     let workspace = device.plan(&[&on_scalars[..], &on_points].concat())?;
-    require_room(device, device_bytes(shape).saturating_add(workspace), "a test key")
+    device.require_room(device_bytes(shape).saturating_add(workspace), "a test key")
 }
 
 /// A set of Lagrange polynomials.

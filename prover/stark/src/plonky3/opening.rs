@@ -10,11 +10,10 @@ use p3_uni_stark::{Com, StarkGenericConfig, Val};
 use super::challenger::Grinder;
 use super::config::{Config, Parts};
 use super::words::{elements, from_stored, to_scalar};
-use crate::Result;
-use crate::observer::Phases;
 use crate::rounds::commitment::Commitment;
 use crate::rounds::fri::Fri;
 use crate::rounds::opening::Opening;
+use crate::{Phases, Result};
 
 pub type Challenge<SC> = <SC as StarkGenericConfig>::Challenge;
 pub type Sponge<'a, SC> = Grinder<'a, <SC as StarkGenericConfig>::Challenger>;

@@ -15,11 +15,10 @@ use super::challenger::{Grinder, grind};
 use super::config::Config;
 use super::opening::{Sponge, open};
 use super::words::{Word, extension_of, from_scalar};
-use crate::observer::Phases;
 use crate::rounds::commitment::{Commitment, Matrix};
 use crate::rounds::protocol::Protocol;
 use crate::rounds::trace::{Origin, Request, extend_all};
-use crate::{Error, Parameters, Result, Trace};
+use crate::{Error, Parameters, Phases, Result, Trace};
 
 /// The widest cap that is looked for.
 const MOST_LOG_CAP: usize = 20;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lockstep_backend_api::{self as api, Device, DeviceKind, Element, Operation, Work};
+use lockstep_backend_api::{Device, DeviceKind, Element, Operation, Result, Work};
 use p3_fri::fold_schedule;
 
 use super::SMALL_CELLS;
@@ -10,7 +10,6 @@ use super::commitment::group_width;
 use super::logup::Reads;
 use super::protocol::Protocol;
 use super::table::Table;
-use crate::Result;
 
 /// Sizes in bytes, which a table that could never fit may take past 64 bits.
 pub struct Budget<'a> {
@@ -184,19 +183,6 @@ impl Budget<'_> {
         ask(Operation::Fold, (tallest / 64).max(1), degree);
         ask(Operation::Grind, 1, 1);
         work.push(Work::new(Operation::Gather, Element::U32, widths, 1));
-        Ok(device.plan(&work)?)
+        device.plan(&work)
     }
-}
-
-/// Checks that the device has room for `bytes` more.
-pub fn require(device: &Device, bytes: u128, label: &str) -> Result<()> {
-    let wanted = u64::try_from(bytes).unwrap_or(u64::MAX);
-    if wanted > device.meter().available() {
-        device.trim()?;
-    }
-    let free = device.meter().available();
-    if wanted > free {
-        return Err(api::Error::OutOfMemory { label: label.to_owned(), wanted, free }.into());
-    }
-    Ok(())
 }

@@ -53,7 +53,7 @@ impl Coset {
         queue.powers(shift, root, selectors.view().column(1)?)?;
 
         let inverse = |point: usize| {
-            let power = protocol.product(shift, root.pow(point as u64)).pow(height as u64);
+            let power = (shift * root.pow(point as u64)).pow(height as u64);
             if power.is_one() { one } else { protocol.scalar(power.low_u64() - 1).inverse() }
         };
         let inverses: Vec<_> = (0..per_row).map(inverse).collect();

@@ -116,7 +116,8 @@ fn broken_constraint(
         Ok([read(row * protocol.blowup())?, read((row + 1) % height * protocol.blowup())?])
     };
     let windows = [window(Some(main))?, window(preprocessed)?, window(None)?, window(permutation)?];
-    let (zero, root) = (protocol.number(0), protocol.lift(protocol.root(height)));
+    let (zero, root) =
+        (protocol.number(0), ExtScalar::from_base(protocol.extension, protocol.root(height)));
     let leaf = |leaf| match leaf {
         Leaf::Cell { of: Columns::Periodic, column, .. } => {
             protocol.number(table.periodic[column][row % table.periodic[column].len()])
@@ -125,7 +126,7 @@ fn broken_constraint(
             let cells = &windows[of as usize][usize::from(next)];
             match of {
                 Columns::Permutation => protocol.element(&cells[column * protocol.degree()..]),
-                _ => protocol.lift(cells[column]),
+                _ => ExtScalar::from_base(protocol.extension, cells[column]),
             }
         }
         Leaf::Public(index) => protocol.number(values.public[table.index][index]),

@@ -2,7 +2,6 @@
 
 use lockstep_backend_api::{Buffer, ExtScalar, Queue, View};
 
-use super::budget::require;
 use super::commitment::{Commitment, Held, Matrix};
 use super::key::Key;
 use super::quotient::Committed;
@@ -11,8 +10,7 @@ use super::trace::{Origin, Request, extend_all};
 use super::uniforms::Values;
 use super::{diagnosis, for_each};
 use crate::error::ensure;
-use crate::observer::Phases;
-use crate::{Error, ProveOptions, Result};
+use crate::{Error, Phases, ProveOptions, Result};
 
 pub struct Job<'a> {
     pub key: &'a Key,
@@ -67,7 +65,7 @@ impl<'a> Job<'a> {
         let staged = |table: &Table| {
             requests[table.index].origin.staged_columns(protocol, table.height, false)
         };
-        require(&key.device, key.budget().proof(staged) + key.overhead, "a proof")?;
+        key.device.require_room(key.budget().proof(staged) + key.overhead, "a proof")?;
 
         let verifies = !options.skip_verification || key.oversized;
         let total = 9 + 2 * usize::from(key.has_lookups()) + usize::from(verifies);

@@ -2,7 +2,7 @@
 
 use lockstep_backend_api::{Device, Queue, RowProgram, SharedBuffer};
 
-use super::budget::{Budget, require};
+use super::budget::Budget;
 use super::commitment::{Commitment, Held, Matrix};
 use super::logup::{LogUp, Reads};
 use super::protocol::Protocol;
@@ -56,8 +56,8 @@ impl Key {
         let bytes = budget.resident() + budget.proof(from_host) + uniforms;
         // A backend may refuse to plan for what could never fit; the size is the better reason.
         let workspace =
-            budget.plan(device).or_else(|e| require(device, bytes, label).and(Err(e)))?;
-        require(device, bytes + u128::from(workspace), label)?;
+            budget.plan(device).or_else(|e| device.require_room(bytes, label).and(Err(e)))?;
+        device.require_room(bytes + u128::from(workspace), label)?;
 
         let queue = &device.queue()?;
         let (preprocessed, kept) = commit_preprocessed(queue, protocol, &tables, preprocessed)?;

@@ -42,8 +42,8 @@ impl<'a> Opening<'a> {
             matrices += 1;
         }
         let level = |(rows, members): (usize, Vec<Member<'a>>)| {
-            let mut points =
-                vec![zeta, zeta * protocol.lift(protocol.root(rows / protocol.blowup()))];
+            let step = protocol.root(rows / protocol.blowup());
+            let mut points = vec![zeta, zeta * ExtScalar::from_base(protocol.extension, step)];
             points.truncate(members.iter().map(|member| member.points).max().unwrap_or(1));
             let width = members.iter().map(|member| member.lde.width()).sum();
             Level { rows, members, points, width }

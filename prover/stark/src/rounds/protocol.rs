@@ -107,14 +107,6 @@ impl Protocol {
         ExtScalar::from_u64(self.extension, value)
     }
 
-    pub fn lift(&self, value: Scalar) -> ExtScalar {
-        self.number(value.low_u64())
-    }
-
-    pub fn product(&self, left: Scalar, right: Scalar) -> Scalar {
-        self.scalar((self.lift(left) * self.lift(right)).words()[0])
-    }
-
     /// `x^j`, a member of the extension's basis.
     pub fn basis(&self, j: usize) -> ExtScalar {
         ExtScalar::from_fn(self.extension, |i| u64::from(i == j))

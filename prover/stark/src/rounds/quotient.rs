@@ -65,7 +65,7 @@ impl Quotient {
         like: Option<&Quotient>,
     ) -> Result<Self> {
         let coset = |index: usize| {
-            let shift = protocol.product(protocol.generator, offset(protocol, table, index));
+            let shift = protocol.generator * offset(protocol, table, index);
             Coset::new(queue, protocol, table, shift, like.map(|like| &like.cosets[index]))
         };
         let cosets = (0..table.chunks / table.chunks_per_coset(protocol)).map(coset);

@@ -1,12 +1,11 @@
-//! Watching the phases of proving.
+//! Watching the phases of a job.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use lockstep_backend_api::Queue;
-
-use crate::Result;
+use crate::{Error, Queue};
 
 /// A finished phase.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,20 +58,27 @@ impl Observer for Timings {
     }
 }
 
-/// Runs the phases of one job on its queue.
-pub(crate) struct Phases<'a> {
+/// Runs the phases of one job on its queue, for a prover whose error is `E`.
+pub struct Phases<'a, E> {
     queue: &'a Queue,
     observer: Option<&'a dyn Observer>,
     done: Cell<usize>,
     total: usize,
+    error: PhantomData<E>,
 }
 
-impl<'a> Phases<'a> {
+impl<'a, E: From<Error>> Phases<'a, E> {
+    /// A job of `total` phases.
     pub fn new(queue: &'a Queue, observer: Option<&'a dyn Observer>, total: usize) -> Self {
-        Phases { queue, observer, done: Cell::new(0), total }
+        Phases { queue, observer, done: Cell::new(0), total, error: PhantomData }
     }
 
-    pub fn run<T>(&self, name: &'static str, work: impl FnOnce(&Queue) -> Result<T>) -> Result<T> {
+    /// Runs the next phase and, if there is an observer, waits for it.
+    pub fn run<T>(
+        &self,
+        name: &'static str,
+        work: impl FnOnce(&Queue) -> Result<T, E>,
+    ) -> Result<T, E> {
         let meter = self.queue.device().meter();
         let before = self.observer.map(|observer| {
             observer.started(name, self.done.get(), self.total);
@@ -86,8 +92,8 @@ impl<'a> Phases<'a> {
             observer.finished(&Phase {
                 name,
                 time: start.elapsed(),
-                h2d_bytes: after.h2d_bytes - before.h2d_bytes,
-                d2h_bytes: after.d2h_bytes - before.d2h_bytes,
+                h2d_bytes: after.h2d_bytes.saturating_sub(before.h2d_bytes),
+                d2h_bytes: after.d2h_bytes.saturating_sub(before.d2h_bytes),
             });
         }
         Ok(result)
