@@ -1,5 +1,7 @@
 //! `lockstep bench` and `lockstep conformance`, as a user runs them.
 
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -7,7 +9,13 @@ use serde_json::{Value, json};
 /// Standard output and standard error of a run on the CPU with 64 MiB.
 #[track_caller]
 fn lockstep(arguments: &str, status: i32) -> (String, String) {
+    lockstep_in(Path::new("."), arguments, status)
+}
+
+#[track_caller]
+fn lockstep_in(folder: &Path, arguments: &str, status: i32) -> (String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_lockstep"));
+    command.current_dir(folder);
     command.args(arguments.split(' ')).env("LOCKSTEP_BACKEND", "cpu");
     let output = command.env("LOCKSTEP_MEMORY_LIMIT", "64MiB").output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
@@ -116,6 +124,11 @@ fn bad_options_are_named() {
         ("bench fold --log-size 3 --arity 1", "from 2 to the size, not 1"),
         ("bench deep --log-size 3 --field babybear --extension goldilocks2", "no extension of"),
         ("conformance run --quick --large", "cannot be used with"),
+        ("conformance run --report no/such/folder.json", "cannot write no/such/folder.json"),
+        ("conformance diff Cargo.toml", "needs two reports"),
+        ("conformance diff Cargo.toml Cargo.toml", "Cargo.toml: it is not a report"),
+        ("conformance diff absent.json Cargo.toml", "cannot read absent.json"),
+        ("conformance diff --html page.html a.json", "use `> page.html`"),
         ("conformance run --filter ntt,nope", "no case of the default suite matches \"nope\""),
     ] {
         let (stdout, stderr) = lockstep(arguments, 1);
@@ -147,6 +160,51 @@ fn a_large_case_that_does_not_fit_is_skipped_and_never_counts_as_passed() {
     let large = "conformance run --large --filter ^ntt/bn254-fr/beyond-4-gib";
     let stdout = lockstep(&format!("{large},^memory/budget"), 0).0;
     assert!(stdout.contains("skipped ntt/bn254-fr/beyond-4-gib: it needs"), "{stdout}");
-    assert!(stdout.contains("1 passed, 0 failed, 0 unsupported, 1 skipped"), "{stdout}");
+    assert!(
+        stdout.contains("1 passed, 0 delegated, 0 failed, 0 unsupported, 1 skipped"),
+        "{stdout}"
+    );
     assert!(lockstep(large, 1).1.contains("cpu could run none of the cases"));
+}
+
+#[test]
+fn reports_are_written_compared_and_recorded() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |arguments: &str, status| {
+        lockstep_in(folder.path(), &format!("conformance {arguments}"), status)
+    };
+    run("run --quick --filter ^powers/bn254,^groth16/bn254/dense --report a.json", 0);
+    run("run --tiny --filter ^powers/bn254 --report b.json", 0);
+    run("run --tiny --filter ^powers/bn254 --seed 2 --report seed.json", 0);
+
+    let text = run("diff a.json b.json", 0).0;
+    assert!(text.contains("\n  groth16/bn254/dense/2^6/tables\n"), "{text}");
+    assert!(text.ends_with("agree on the 11 cases that they share.\n"), "{text}");
+    assert!(run("diff a.json b.json --html", 0).0.starts_with("<!DOCTYPE html>"));
+    assert!(
+        run("diff a.json b.json --markdown", 0).0.contains("| powers | 12 passed | 11 passed |")
+    );
+    assert!(run("diff a.json seed.json", 1).1.contains("their seeds are 1 and 2"));
+
+    run("support --update cpu.txt b.json", 0);
+    assert!(run("support cpu.txt a.json", 0).0.contains("all 12 recorded cases"));
+
+    let path = folder.path().join("b.json");
+    let mut report: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    assert_has(&report, json!({ "version": 1, "backend": "cpu", "level": "tiny", "seed": 1 }));
+    report["cases"][1]["digest"] = json!("0".repeat(64));
+    report["cases"][2]["outcome"] = json!("unsupported");
+    fs::write(&path, report.to_string()).unwrap();
+    assert!(run("diff a.json b.json", 1).1.contains("first in powers/bn254-fr/size/1"));
+    assert!(run("support cpu.txt b.json", 1).1.contains("unsupported powers/bn254-fr/size/2"));
+}
+
+#[test]
+fn a_pair_of_backends_is_measured_like_any_other() {
+    let arguments = "bench msm,ntt,groth16,stark --log-size 4 --runs 1 --backend cpu+cpu --json";
+    let printed = lines(&lockstep(arguments, 0).0);
+    assert_eq!(printed.len(), 4);
+    for line in &printed {
+        assert_has(line, json!({ "backend": "cpu+cpu", "checked": true, "delegated": [] }));
+    }
 }

@@ -165,11 +165,18 @@ impl Prepared {
         let meter = self.device.meter();
         self.job.reset()?;
         meter.reset_peak();
-        let (before, start) = (meter.counters(), Instant::now());
+        let (earlier, before, start) = (meter.delegated(), meter.counters(), Instant::now());
         self.job.run()?;
         let (time, after) = (start.elapsed(), meter.counters());
+        let mut delegated = meter.delegated();
+        // The meter keeps its entries in the order of their first use.
+        for (entry, earlier) in delegated.iter_mut().zip(earlier) {
+            (entry.calls, entry.bytes) = (entry.calls - earlier.calls, entry.bytes - earlier.bytes);
+        }
+        delegated.retain(|entry| entry.calls > 0);
         Ok(Sample {
             time,
+            delegated,
             checked: self.job.check()?,
             h2d_bytes: after.h2d_bytes - before.h2d_bytes,
             d2h_bytes: after.d2h_bytes - before.d2h_bytes,

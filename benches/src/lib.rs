@@ -1,4 +1,5 @@
-//! The workloads behind `lockstep bench` and the criterion benchmarks.
+//! The workloads behind `lockstep bench` and the criterion benchmarks, and the whole proofs of
+//! `lockstep conformance`.
 //!
 //! ```
 //! use lockstep_benches::{Bench, Setting, Workload};
@@ -20,6 +21,7 @@ mod identity;
 mod known;
 mod measurement;
 mod msm;
+mod proofs;
 mod setting;
 mod stark;
 mod workload;
@@ -29,6 +31,7 @@ pub use hashing::HashKind;
 pub use lockstep_conformance::sample::Scalars;
 pub use lockstep_groth16::{Error, Result, WitnessKind};
 pub use measurement::{Load, Measurement, Sample, median};
+pub use proofs::with_proofs;
 pub use setting::{Setting, Tables};
 pub use stark::AirKind;
 pub use workload::Workload;

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use lockstep_backend_api::{ByteSize, DeviceInfo};
+use lockstep_backend_api::{ByteSize, Delegated, DeviceInfo};
 use serde_json::{Value, json};
 
 use crate::Setting;
 
 /// One timed run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Sample {
     /// The wall time until the device had finished.
@@ -22,6 +22,8 @@ pub struct Sample {
     pub d2h_bytes: u64,
     /// The most that the device held in that time, resident data included.
     pub peak_device_bytes: u64,
+    /// What ran on `cpu` in that time because the backend lacks it.
+    pub delegated: Vec<Delegated>,
 }
 
 /// The cost of making bases or a key resident, which no run's time includes.
@@ -34,7 +36,8 @@ pub struct Load {
     pub bytes: u64,
 }
 
-/// The runs of one setting. It prints as one line, and one more for each phase.
+/// The runs of one setting. It prints as one line, and one more for each phase and each
+/// delegated operation.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Measurement {
@@ -92,8 +95,23 @@ impl Measurement {
         self.first.checked && self.samples.iter().all(|sample| sample.checked)
     }
 
+    /// What ran on `cpu` instead, in the warm run that delegated most.
+    pub fn delegated(&self) -> &[Delegated] {
+        let calls =
+            |sample: &&Sample| sample.delegated.iter().map(|entry| entry.calls).sum::<u64>();
+        self.samples.iter().max_by_key(calls).map_or(&[], |sample| &sample.delegated)
+    }
+
     /// One line of JSON.
     pub fn to_json(&self) -> String {
+        let delegated = self.delegated().iter().map(|entry| {
+            json!({
+                "operation": entry.operation.name(),
+                "element": entry.element.to_string(),
+                "calls": entry.calls,
+                "bytes": entry.bytes,
+            })
+        });
         let mut line = json!({
             "version": Self::VERSION,
             "workload": self.setting.workload.name(),
@@ -107,6 +125,7 @@ impl Measurement {
             "max_ms": self.times().max().map(milliseconds),
             "first_ms": milliseconds(self.first.time),
             "checked": self.checked(),
+            "delegated": Value::from_iter(delegated),
             "h2d_bytes": self.most(|sample| sample.h2d_bytes),
             "d2h_bytes": self.most(|sample| sample.d2h_bytes),
             "peak_device_bytes": self.most(|sample| sample.peak_device_bytes),
@@ -150,6 +169,15 @@ impl fmt::Display for Measurement {
             write!(f, ", {tries} tries")?;
         }
         write!(f, ")")?;
+        for Delegated { operation, element, calls, bytes, .. } in self.delegated() {
+            let (operation, moved) = (operation.name(), ByteSize(*bytes));
+            let calls = format!("{calls} call{}", if *calls == 1 { "" } else { "s" });
+            write!(
+                f,
+                "\n{:16}delegated to cpu: {operation} on {element}, {calls}, {moved} moved",
+                ""
+            )?;
+        }
         self.phases
             .iter()
             .try_for_each(|&(name, time)| write!(f, "\n{:>24.3} ms  {name}", milliseconds(time)))

@@ -7,11 +7,14 @@ mod wrapper;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use lockstep_backend_api::raw::{Op, View};
-use lockstep_backend_api::{Curve, Device, Direction, Extension, Field, Order};
+use lockstep_backend_api::{Curve, Device, Direction, Extension, Field, Operation, Order};
+use lockstep_backend_cpu::{CpuBackend, CpuOptions, Isa};
 use lockstep_benches::{
     AirKind, Bench, HashKind, Measurement, Scalars, Setting, Tables, WitnessKind, Workload,
+    with_proofs,
 };
-use serde_json::Value;
+use lockstep_conformance::{Comparison, Level, Suite};
+use serde_json::{Value, json};
 use wrapper::{Fault, Sound};
 
 fn measure(device: &Device, setting: &Setting) -> Measurement {
@@ -222,4 +225,56 @@ fn data_that_do_not_fit_are_refused_before_they_are_made() {
         let error = Bench::new(&device).measure(&Setting::new(workload, 27), None).unwrap_err();
         assert!(error.to_string().starts_with("too little device memory"), "{error}");
     }
+}
+
+#[test]
+fn delegated_work_is_named_in_the_text_and_the_json() {
+    let device = Fault::in_submit(|sound, op| {
+        if let Op::Ntt(ntt) = op {
+            sound.meter.count_delegated(Operation::Ntt, ntt.data.element, 1, 4096);
+        }
+        sound.submit(op)
+    })
+    .device();
+    let [ntt, msm] =
+        [Workload::Ntt, Workload::Msm].map(|of| measure(&device, &Setting::new(of, 6)));
+    let said = "delegated to cpu: ntt on bn254-fr, 1 call, 4.00 KiB moved";
+    assert!(ntt.to_string().contains(said) && !msm.to_string().contains("delegated"), "{ntt}");
+    let [ntt, msm] = [ntt, msm].map(|of| serde_json::from_str::<Value>(&of.to_json()).unwrap());
+    let entry = json!({ "operation": "ntt", "element": "bn254-fr", "calls": 1, "bytes": 4096 });
+    assert_eq!((&ntt["delegated"], &msm["delegated"]), (&json!([entry]), &json!([])));
+}
+
+fn proofs() -> Suite {
+    with_proofs(Suite::new(Level::Quick)).filter("^groth16/").filter("^stark/")
+}
+
+#[test]
+fn proofs_pass_with_the_same_digests_on_any_processor() {
+    let plain = CpuBackend::with_options(CpuOptions::default().isa(Isa::Portable).threads(3));
+    let devices = [Fault::default().device(), Device::new(plain.unwrap())];
+    let [one, other] = devices.map(|device| proofs().run(&device, &mut |_| {}));
+    assert!(one.all_passed() && other.all_passed(), "{one}\n{other}");
+    let comparison = Comparison::new([("one", &one), ("other", &other)]);
+    assert!(comparison.verdict().is_ok() && comparison.shared() == 9, "{comparison}");
+}
+
+#[test]
+fn a_wrong_proof_fails_and_has_a_digest() {
+    // A STARK prover first makes a short trial proof, which must get through.
+    let device = Fault::in_submit(|sound, op| {
+        sound.submit(op)?;
+        let is_long = op.inputs().iter().any(|input| input.layout.rows >= 512);
+        match op {
+            Op::SparseMul(_) | Op::Barycentric(_) if is_long => {
+                sound.edit(op.outputs()[0], |bytes| bytes[0] ^= 1)
+            }
+            _ => Ok(()),
+        }
+    })
+    .device();
+    let suite = with_proofs(Suite::new(Level::Quick)).filter("^groth16/*2^9");
+    let report = suite.filter("^stark/*2^9").filter("^stark/*2^10").run(&device, &mut |_| {});
+    assert_eq!(report.totals().failed, 4, "{report}");
+    assert!(report.cases.iter().all(|case| case.digest.is_some()), "{report}");
 }

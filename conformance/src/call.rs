@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use lockstep_backend_api::{Device, Element, Queue, Result, View, Work};
 
-use crate::case::Verdict;
+use crate::case::{Stop, Verdict};
 use crate::frame::{Frame, Placement};
 
 /// Stored cells, column after column. They repeat if a matrix has more.
@@ -49,6 +49,11 @@ impl Argument {
     /// Turns an input into a matrix that the call must overwrite with `cells`.
     pub fn becomes(self, cells: impl Into<Cells>) -> Self {
         Argument { after: cells.into(), ..self }
+    }
+
+    /// Whether the call writes it.
+    pub fn is_result(&self) -> bool {
+        self.before.as_ref().is_none_or(|before| !Arc::ptr_eq(before, &self.after))
     }
 }
 
@@ -134,7 +139,12 @@ impl Placed<'_> {
         launch(queue, &self.0.iter().map(Frame::view).collect::<Result<Vec<_>>>()?)
     }
 
+    /// Records all results in the digest, and fails at the first difference.
     pub fn compare(&self, queue: &Queue) -> Verdict {
-        self.0.iter().try_for_each(|frame| frame.compare(queue))
+        let mut first = None;
+        for frame in &self.0 {
+            first = first.or(frame.compare(queue)?);
+        }
+        first.map_or(Ok(()), |difference| Err(Stop::Failed(difference)))
     }
 }

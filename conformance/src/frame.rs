@@ -8,7 +8,7 @@ use lockstep_backend_api::{Buffer, Encoding, Error, Meter, Queue, Result, Source
 use rayon::prelude::*;
 
 use crate::call::Argument;
-use crate::case::{Stop, Verdict};
+use crate::digest;
 
 /// Sentinel cells on each side. The number is odd, so that no view is better aligned than a cell.
 const MARGIN: usize = 37;
@@ -124,11 +124,11 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// Fails at the first cell or sentinel that is not what it must be.
-    pub fn compare(&self, queue: &Queue) -> Verdict {
+    /// Records a result in the digest, and describes the first cell or sentinel that is wrong.
+    pub fn compare(&self, queue: &Queue) -> Result<Option<String>> {
         let size = self.argument.element.bytes();
         let (step, block) = (DOWNLOAD_BYTES / size, BLOCK_BYTES / size);
-        let mut landing = LANDING.take();
+        let (mut landing, mut first) = (LANDING.take(), None);
         for range in &self.watched {
             for start in range.clone().step_by(step) {
                 let view = self.buffer.view().rows(start..range.end.min(start + step))?;
@@ -137,6 +137,9 @@ impl<'a> Frame<'a> {
                 }
                 let found = &mut landing[..view.bytes()];
                 queue.download_into(view, found, Encoding::Stored)?;
+                if self.argument.is_result() {
+                    self.record(start, found);
+                }
                 let blocks = found.par_chunks_mut(block * size).enumerate();
                 let difference = blocks.find_map_first(|(index, found)| {
                     let difference = self.first_difference(start + index * block, found);
@@ -144,13 +147,26 @@ impl<'a> Frame<'a> {
                     found.fill(0xEE);
                     difference
                 });
-                if let Some(difference) = difference {
-                    return Err(Stop::Failed(difference));
-                }
+                first = first.or(difference);
             }
         }
         LANDING.set(landing);
-        Ok(())
+        Ok(first)
+    }
+
+    /// Records the cells, but not the sentinels, among the bytes of the positions from `start` on.
+    fn record(&self, start: usize, found: &[u8]) {
+        let Layout { offset, rows, columns, stride } = self.layout;
+        // Columns without gaps are one run.
+        let (rows, columns) = if stride == rows { (rows * columns, 1) } else { (rows, columns) };
+        let size = self.argument.element.bytes();
+        let end = start + found.len() / size;
+        let passed = if columns > 1 { start.saturating_sub(offset) / stride } else { 0 };
+        let tops = (passed..columns).map(|column| offset + column * stride);
+        for top in tops.take_while(|&top| top < end) {
+            let [from, to] = [top, top + rows].map(|at| (at.clamp(start, end) - start) * size);
+            digest::record(&found[from..to]);
+        }
     }
 
     fn first_difference(&self, start: usize, found: &[u8]) -> Option<String> {

@@ -15,17 +15,27 @@
 //! Every argument of every call lies between sentinels, and all of it is compared afterwards,
 //! inputs too. New allocations are poisoned. A case's data depend on the seed and on its name
 //! alone, so a filter repeats a failure exactly.
+//!
+//! A [`Report`] holds a [`Digest`] of what the device gave in each case. A [`Comparison`] of reports
+//! shows that machines agree, and [`Support`] that a backend has lost nothing.
 
 mod call;
 mod case;
 mod cases;
+mod comparison;
+mod digest;
 mod frame;
 mod host;
 pub mod oracle;
 mod report;
 pub mod sample;
+mod subject;
 mod suite;
+mod support;
 
+pub use comparison::Comparison;
+pub use digest::Digest;
 pub use host::available_host_memory;
 pub use report::{CaseReport, Outcome, Report, Totals};
-pub use suite::{Level, Suite};
+pub use suite::{Answer, Level, Suite};
+pub use support::{Support, assert_support};

@@ -1,14 +1,16 @@
 //! Choosing cases and running them.
 
+use std::env::consts::{ARCH, OS};
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::Instant;
 
-use lockstep_backend_api::{Device, Error};
+use lockstep_backend_api::{Delegated, Device, Error, Result};
 
 use crate::case::{Case, Stop};
 use crate::sample::Rng;
-use crate::{CaseReport, Outcome, Report, cases};
+use crate::{CaseReport, Digest, Outcome, Report, cases, digest, subject};
 
 /// How much of the case list runs. Each level holds all of the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,7 +18,7 @@ use crate::{CaseReport, Outcome, Report, cases};
 pub enum Level {
     /// For a slow emulator: one thread, MSMs of up to 513 points and NTTs of up to 2^12.
     Tiny,
-    /// For a sanitizer or a laptop: every kind of case, at small sizes.
+    /// For a sanitizer, a laptop or an emulated GPU: every kind of case, at small sizes.
     Quick,
     /// Every size up to 2^20 for MSMs and 2^22 for NTTs.
     Default,
@@ -25,10 +27,11 @@ pub enum Level {
 }
 
 impl Level {
+    pub(crate) const ALL: [Level; 4] = [Level::Tiny, Level::Quick, Level::Default, Level::Large];
+
     /// The first level whose limit admits `size`, given the limits of all but the last.
     pub(crate) fn admitting(size: usize, limits: [usize; 3]) -> Level {
-        let levels = [Level::Tiny, Level::Quick, Level::Default];
-        let first = levels.into_iter().zip(limits).find(|&(_, limit)| size <= limit);
+        let first = Self::ALL.into_iter().zip(limits).find(|&(_, limit)| size <= limit);
         first.map_or(Level::Large, |(level, _)| level)
     }
 }
@@ -44,12 +47,43 @@ impl fmt::Display for Level {
     }
 }
 
+/// What a case that was added with [`Suite::case`] got from the device.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    bytes: Vec<u8>,
+    verdict: Result<(), String>,
+}
+
+impl Answer {
+    /// The bytes for the digest, which every right backend gives, and why they are wrong if so.
+    pub fn new(bytes: Vec<u8>, verdict: Result<(), String>) -> Self {
+        Answer { bytes, verdict }
+    }
+}
+
+type Ask = dyn Fn(&Device, &mut Rng) -> Result<Answer> + Send + Sync;
+
+/// A case from another crate.
+#[derive(Clone)]
+struct Extra {
+    level: Level,
+    name: String,
+    ask: Arc<Ask>,
+}
+
+impl fmt::Debug for Extra {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
+    }
+}
+
 /// A choice of cases, and the seed of their data.
 #[derive(Clone, Debug)]
 pub struct Suite {
     level: Level,
     seed: u64,
     filters: Vec<String>,
+    extras: Vec<Extra>,
 }
 
 impl Suite {
@@ -58,7 +92,7 @@ impl Suite {
 
     /// All cases of a level.
     pub fn new(level: Level) -> Self {
-        Suite { level, seed: Self::DEFAULT_SEED, filters: Vec::new() }
+        Suite { level, seed: Self::DEFAULT_SEED, filters: Vec::new(), extras: Vec::new() }
     }
 
     /// The same with other data.
@@ -73,6 +107,18 @@ impl Suite {
         self
     }
 
+    /// Adds a case from `level` on, such as a whole proof. Its name must be new, and its data must
+    /// come from the generator alone.
+    pub fn case(
+        mut self,
+        level: Level,
+        name: impl Into<String>,
+        ask: impl Fn(&Device, &mut Rng) -> Result<Answer> + Send + Sync + 'static,
+    ) -> Self {
+        self.extras.push(Extra { level, name: name.into(), ask: Arc::new(ask) });
+        self
+    }
+
     /// The names of the chosen cases, in the order in which they run: level by level.
     pub fn names(&self) -> Vec<String> {
         self.cases().into_iter().map(|case| case.name).collect()
@@ -82,7 +128,15 @@ impl Suite {
         let wanted = |name: &str| {
             self.filters.is_empty() || self.filters.iter().any(|pattern| matches(pattern, name))
         };
-        let mut cases = cases::all();
+        let mut list = cases::all();
+        for Extra { level, name, ask } in self.extras.iter().cloned() {
+            list.add(level, name, move |device, rng| {
+                let answer = ask(device, rng)?;
+                digest::record(&answer.bytes);
+                answer.verdict.map_err(Stop::Failed)
+            });
+        }
+        let mut cases = list.0;
         cases.retain(|case| case.level <= self.level && wanted(&case.name));
         cases.sort_by_key(|case| case.level);
         cases
@@ -91,33 +145,65 @@ impl Suite {
     /// Runs the cases one by one, and hands each to `finished`. Only a lost device ends the run
     /// early. Nothing else may use the device meanwhile, since cases measure and fail allocations.
     pub fn run(&self, device: &Device, finished: &mut dyn FnMut(&CaseReport)) -> Report {
-        let (cases, meter, seed) = (self.cases(), device.meter(), self.seed);
-        let (poisoned, limit) = (meter.poisons(), meter.limit());
-        let mut reports = Vec::new();
+        let (cases, mut reports) = (self.cases(), Vec::new());
         for case in &cases {
-            let start = Instant::now();
-            meter.set_poison(true);
-            let attempt = || case.attempt(device, &mut Rng::new(seed, &case.name));
-            let verdict = catch_unwind(AssertUnwindSafe(attempt))
-                .unwrap_or_else(|panic| Err(Stop::from_panic(&*panic)));
-            meter.inject_failure(None);
-            meter.set_limit(limit);
-            meter.set_poison(poisoned);
-
-            let lost = matches!(verdict, Err(Stop::Device(Error::DeviceLost(_))));
-            let outcome =
-                verdict.map_or_else(|stop| case.judge(stop, device), |()| Outcome::Passed);
-            let report =
-                CaseReport { name: case.name.clone(), seed, outcome, time: start.elapsed() };
+            let (report, lost) = run_case(case, device, self.seed);
             finished(&report);
             reports.push(report);
             if lost {
                 break;
             }
         }
-        let device = device.info().clone();
-        Report { device, level: self.level, seed, cases: reports, selected: cases.len() }
+        Report {
+            device: device.info().clone(),
+            lockstep: env!("CARGO_PKG_VERSION").into(),
+            platform: format!("{OS}-{ARCH}"),
+            level: self.level,
+            seed: self.seed,
+            cases: reports,
+            selected: cases.len(),
+        }
     }
+}
+
+/// Also says whether the device was lost.
+fn run_case(case: &Case, device: &Device, seed: u64) -> (CaseReport, bool) {
+    let (meter, name, start) = (device.meter(), case.name.clone(), Instant::now());
+    let (poisoned, limit, before) = (meter.poisons(), meter.limit(), meter.delegated());
+    meter.set_poison(true);
+    let attempt = AssertUnwindSafe(|| case.attempt(device, &mut Rng::new(seed, &name)));
+    let (verdict, digest) = digest::collect(|| catch_unwind(attempt));
+    let verdict = verdict.unwrap_or_else(|panic| Err(Stop::from_panic(&*panic)));
+    meter.inject_failure(None);
+    meter.set_limit(limit);
+    meter.set_poison(poisoned);
+
+    let mut grown = meter.delegated();
+    let key = |entry: &Delegated| (entry.operation, entry.element, entry.calls);
+    grown.retain(|entry| entry.calls > 0 && before.iter().all(|old| key(old) != key(entry)));
+    grown.sort_by_key(|entry| (entry.operation.name(), entry.element.to_string()));
+
+    let lost = matches!(verdict, Err(Stop::Device(Error::DeviceLost(_))));
+    let outcome = match verdict {
+        Ok(()) if grown.is_empty() => Outcome::Passed,
+        Ok(()) => Outcome::Delegated(describe(&name, &grown)),
+        Err(stop) => case.judge(stop, device),
+    };
+    let digest = match outcome.is_right() {
+        true => digest.or(Some(Digest::of(&[]))),
+        false => digest.filter(|_| outcome.ran()),
+    };
+    let mut delegated: Vec<_> = grown.iter().map(|entry| entry.operation.name().into()).collect();
+    delegated.dedup();
+    (CaseReport { name, seed, outcome, digest, delegated, time: start.elapsed() }, lost)
+}
+
+fn describe(name: &str, delegated: &[Delegated]) -> String {
+    let step = |Delegated { operation, element, .. }: &Delegated| {
+        let role = if subject::tests(name, operation.name()) { "" } else { " (set-up)" };
+        format!("{} on {element}{role}", operation.name())
+    };
+    format!("cpu ran {}", delegated.iter().map(step).collect::<Vec<_>>().join(", "))
 }
 
 fn matches(pattern: &str, name: &str) -> bool {
@@ -147,8 +233,7 @@ mod tests {
 
     #[test]
     fn names_are_unique_and_each_level_extends_the_last() {
-        let levels = [Level::Tiny, Level::Quick, Level::Default, Level::Large];
-        let names = levels.map(|level| Suite::new(level).names());
+        let names = Level::ALL.map(|level| Suite::new(level).names());
         for pair in names.windows(2) {
             assert!(pair[1].starts_with(&pair[0]) && pair[1].len() > pair[0].len());
         }

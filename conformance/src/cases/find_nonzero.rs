@@ -3,10 +3,10 @@
 use lockstep_backend_api::{Device, Element, Encoding, Field, Operation, Scalar, Work};
 
 use super::GIB;
-use crate::Level;
 use crate::call::{Argument, Call};
 use crate::case::{List, Verdict, ensure};
 use crate::sample::Rng;
+use crate::{Level, digest};
 
 /// Chooses the cells that are not 0, as rows and columns of a shape that is not empty.
 type Spots = fn(&mut Rng, (usize, usize)) -> Vec<(usize, usize)>;
@@ -91,6 +91,8 @@ fn beyond_32_bits(device: &Device, field: Field) -> Verdict {
         let one = Scalar::from_u64(field, 1);
         queue.upload(buffer.view().rows(first..=first)?, one.stored(), Encoding::Stored)?;
         let (found, expected) = (queue.find_nonzero(buffer.view())?, first..far + 1);
+        let ends = found.iter().flat_map(|rows| [rows.start, rows.end]);
+        ends.for_each(|end| digest::record(&(end as u64).to_le_bytes()));
         ensure!(found == Some(expected.clone()), "expected {expected:?}, found {found:?}");
     }
     Ok(())

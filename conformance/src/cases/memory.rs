@@ -10,7 +10,7 @@ use crate::call::Call;
 use crate::case::{List, Stop, Verdict, ensure, require_memory};
 use crate::frame::Placement;
 use crate::sample::Rng;
-use crate::{Level, oracle};
+use crate::{Level, digest, oracle};
 
 pub(super) fn add(list: &mut List, typical: &[Typical]) {
     for typical in typical {
@@ -75,7 +75,9 @@ pub(super) fn failing_allocations(device: &Device, call: &Call) -> Verdict {
     let baseline = settled(device)?;
     for allocation in 0.. {
         let step = format!("with allocation {allocation} failing");
-        let fired = fail_once(device, call, allocation).map_err(|stop| stop.during(&step))?;
+        // Each backend has its own number of allocations.
+        let fired = digest::unrecorded(|| fail_once(device, call, allocation));
+        let fired = fired.map_err(|stop| stop.during(&step))?;
         let leaked = settled(device)?.saturating_sub(baseline);
         ensure!(leaked == 0, "{step}: {} leaked", ByteSize(leaked));
         if !fired {

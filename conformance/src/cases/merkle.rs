@@ -8,12 +8,12 @@ use lockstep_backend_api::{
 
 use super::GIB;
 use super::ntt::{ORDERS, any_root, evaluations};
-use crate::Level;
 use crate::call::{Argument, Call, Cells};
 use crate::case::{List, Verdict, ensure};
 use crate::frame::Placement;
 use crate::oracle::{Matrix, Tree};
 use crate::sample::{Rng, stored};
+use crate::{Level, digest};
 
 /// A hash of one field. Poseidon2 gets new constants in every case.
 #[derive(Clone, Copy)]
@@ -209,13 +209,13 @@ pub(super) fn add(list: &mut List, field: Field) {
             });
         }
     }
-    list.add(Level::Tiny, format!("merkle/{field}/shared"), move |device, rng| {
+    list.add(Level::Tiny, format!("merkle/{field}/keccak256/shared"), move |device, rng| {
         shared(device, rng, field)
     });
     if field == Field::BabyBear {
         list.call(
             Level::Large,
-            format!("merkle/{field}/after-lde/beyond-2^32-cells"),
+            format!("merkle/{field}/keccak256/after-lde/beyond-2^32-cells"),
             beyond_32_bits::<BabyBear>,
         )
         .needs(24 * GIB, GIB);
@@ -243,8 +243,10 @@ fn shared(device: &Device, rng: &mut Rng, field: Field) -> Verdict {
     let tree = queue.share_tree(queue.merkle_commit(&views, &options)?)?;
     drop(queue);
     let (queue, leaves) = (device.queue()?, [30, 5]);
-    ensure!(queue.merkle_cap(&tree)? == expected.cap(), "the cap differs");
+    let cap = queue.merkle_cap(&tree)?;
     let opening = queue.merkle_open(&[MerkleQuery::new(&tree, &views[1..], &leaves)])?.remove(0);
+    digest::record(&[cap.concat(), opening.rows.concat(), opening.siblings.concat()].concat());
+    ensure!(cap == expected.cap(), "the cap differs");
     ensure!(opening.rows == expected.opened_rows(&leaves)[1..], "the opened rows differ");
     ensure!(opening.siblings == expected.siblings(&leaves), "the siblings differ");
     Ok(())

@@ -34,12 +34,12 @@ use lockstep_backend_api::ark::{ArkField, BabyBear, Goldilocks, KoalaBear};
 use lockstep_backend_api::{Curve, Element, Extension, Field, Group, ScanOptions};
 
 use crate::call::Call;
-use crate::case::{Case, List};
+use crate::case::List;
 use crate::sample::Rng;
 
 const GIB: u64 = 1 << 30;
 
-pub(crate) fn all() -> Vec<Case> {
+pub(crate) fn all() -> List {
     let mut list = List::default();
     let fields = Field::ALL.iter().map(|&field| Element::from(field));
     let points = Group::ALL.iter().map(|&group| Element::from(group));
@@ -61,7 +61,7 @@ pub(crate) fn all() -> Vec<Case> {
     memory::add(&mut list, &typical);
     queues::add(&mut list, &typical);
     strands::add(&mut list, &typical);
-    list.0
+    list
 }
 
 /// How often that many cells must repeat to pass 4 GiB. Goldilocks stands for the small fields.

@@ -13,7 +13,7 @@ use crate::call::{Argument, Call, Launch, launch};
 use crate::case::{List, Stop, Verdict};
 use crate::frame::Placement;
 use crate::sample::{Rng, stored};
-use crate::{Level, oracle};
+use crate::{Digest, Level, digest, oracle};
 
 pub(super) fn add(list: &mut List, typical: &[Typical]) {
     for typical in typical {
@@ -64,12 +64,14 @@ fn in_flight(device: &Device, calls: &[(&Call, &Launch)]) -> Verdict {
 }
 
 /// Each thread makes all calls that the backend supports, from cold caches and with residents that
-/// all threads share. Pairs of threads start at the same call.
+/// all threads share. Pairs of threads start at the same call. If any call is left out, the case
+/// can fail but not pass.
 fn race(device: &Device, calls: &[Call], threads: usize, trim: bool) -> Verdict {
     let (calls, lacking): (Vec<_>, Vec<_>) =
         calls.iter().partition(|call| device.plan(&call.work).is_ok());
-    if calls.iter().all(|call| call.work.is_empty()) {
-        lacking.iter().try_for_each(|call| device.plan(&call.work).map(drop))?;
+    let complete = lacking.iter().try_for_each(|call| device.plan(&call.work).map(drop));
+    if calls.is_empty() {
+        return Ok(complete?);
     }
     let queue = device.queue()?;
     let launches =
@@ -90,13 +92,17 @@ fn race(device: &Device, calls: &[Call], threads: usize, trim: bool) -> Verdict 
             in_flight(device, calls).map_err(|stop| stop.during(format!("thread {thread}")))
         })
     };
-    thread::scope(|scope| {
-        let handles: Vec<_> = (0..threads).map(|thread| scope.spawn(move || job(thread))).collect();
-        let verdicts = handles.into_iter().map(|handle| handle.join());
-        let verdicts =
-            verdicts.map(|joined| joined.unwrap_or_else(|panic| Err(Stop::from_panic(&*panic))));
-        verdicts.collect::<Vec<_>>().into_iter().collect()
-    })
+    let results = thread::scope(|scope| {
+        let spawn = |thread| scope.spawn(move || digest::collect(|| job(thread)));
+        let handles: Vec<_> = (0..threads).map(spawn).collect();
+        handles.into_iter().map(|handle| handle.join()).collect::<Vec<_>>()
+    });
+    for result in results {
+        let (verdict, digest) = result.map_err(|panic| Stop::from_panic(&*panic))?;
+        digest.into_iter().for_each(Digest::record);
+        verdict?;
+    }
+    Ok(complete?)
 }
 
 /// A shared buffer serves another queue after its own is gone, and a plain one is dropped on

@@ -7,10 +7,10 @@ use lockstep_backend_api::ark::ArkField;
 use lockstep_backend_api::{Device, Element, Encoding, Error, Field, Queue, Result, Source, View};
 use rayon::prelude::*;
 
-use crate::Level;
 use crate::call::{Argument, Call, Cells};
 use crate::case::{List, Verdict, ensure};
 use crate::sample::{Rng, stored};
+use crate::{Level, digest};
 
 const SHAPES: [(usize, usize); 7] =
     [(0, 3), (3, 0), (1, 1), (1, 67), (257, 3), (9001, 2), (3, 2001)];
@@ -147,6 +147,7 @@ pub(super) fn failing_source(
     let before = device.meter().counters();
     upload(&queue, buffer.view(), &bytes.as_slice())?;
     let found = queue.download(buffer.view(), Encoding::Stored)?;
+    digest::record(&found);
     if let Some(index) = found.iter().zip(&bytes).position(|(found, sent)| found != sent) {
         ensure!(false, "the upload after a failed one differs at row {}", index / element.bytes());
     }

@@ -1,8 +1,11 @@
 //! The suite can fail: each test breaks the CPU backend in one way and reads the message.
 
+mod comparisons;
+mod reports;
 mod resources;
 mod results;
 mod stark;
+mod support;
 mod wrapper;
 
 use lockstep_backend_api::Device;

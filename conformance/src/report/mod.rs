@@ -1,18 +1,22 @@
 //! What a run found.
 
+mod file;
+
 use std::fmt;
 use std::time::Duration;
 
 use lockstep_backend_api::DeviceInfo;
 
-use crate::Level;
+use crate::{Digest, Level, subject};
 
 /// How a case ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// Every byte was the oracle's.
+    /// Every byte was the oracle's, and the backend did all the work.
     Passed,
+    /// Every byte was the oracle's, but the work that the text names ran on `cpu`.
+    Delegated(String),
     /// The backend broke its contract; the text names the first element that differs.
     Failed(String),
     /// The backend says that it lacks the operation, or lacks it at this shape.
@@ -26,6 +30,7 @@ impl Outcome {
     pub fn name(&self) -> &'static str {
         match self {
             Outcome::Passed => "passed",
+            Outcome::Delegated(_) => "delegated",
             Outcome::Failed(_) => "failed",
             Outcome::Unsupported(_) => "unsupported",
             Outcome::Skipped(_) => "skipped",
@@ -36,8 +41,20 @@ impl Outcome {
     pub fn reason(&self) -> Option<&str> {
         match self {
             Outcome::Passed => None,
-            Outcome::Failed(why) | Outcome::Unsupported(why) | Outcome::Skipped(why) => Some(why),
+            Outcome::Delegated(why)
+            | Outcome::Failed(why)
+            | Outcome::Unsupported(why)
+            | Outcome::Skipped(why) => Some(why),
         }
+    }
+
+    /// Whether the result was right, whoever computed it.
+    pub fn is_right(&self) -> bool {
+        matches!(self, Outcome::Passed | Outcome::Delegated(_))
+    }
+
+    pub(crate) fn ran(&self) -> bool {
+        !matches!(self, Outcome::Unsupported(_) | Outcome::Skipped(_))
     }
 }
 
@@ -51,8 +68,27 @@ pub struct CaseReport {
     pub seed: u64,
     /// How it ended.
     pub outcome: Outcome,
-    /// How long it took, the oracle's work included.
+    /// What the device gave. A case with a right result has one, and so has a failed case that got
+    /// as far as an output.
+    pub digest: Option<Digest>,
+    /// The names of the operations that ran on `cpu` instead.
+    pub delegated: Vec<String>,
+    /// How long it took, the oracle's work included. Files do not keep it.
     pub time: Duration,
+}
+
+impl CaseReport {
+    /// Whether the backend itself ran the operation under test, with the right result. Steps that
+    /// only set that up or fetch its results may have been delegated.
+    pub fn is_supported(&self) -> bool {
+        let is_set_up = |operation: &String| !subject::tests(&self.name, operation);
+        match self.outcome {
+            Outcome::Delegated(_) => {
+                !self.delegated.is_empty() && self.delegated.iter().all(is_set_up)
+            }
+            _ => self.outcome == Outcome::Passed,
+        }
+    }
 }
 
 impl fmt::Display for CaseReport {
@@ -61,7 +97,7 @@ impl fmt::Display for CaseReport {
         match outcome {
             Outcome::Passed => write!(f, "passed {name}"),
             Outcome::Failed(why) => write!(f, "FAILED {name} (seed {seed}): {why}"),
-            Outcome::Unsupported(why) | Outcome::Skipped(why) => {
+            Outcome::Delegated(why) | Outcome::Unsupported(why) | Outcome::Skipped(why) => {
                 write!(f, "{} {name}: {why}", outcome.name())
             }
         }
@@ -74,6 +110,8 @@ impl fmt::Display for CaseReport {
 pub struct Totals {
     /// See [`Outcome::Passed`].
     pub passed: usize,
+    /// See [`Outcome::Delegated`].
+    pub delegated: usize,
     /// See [`Outcome::Failed`].
     pub failed: usize,
     /// See [`Outcome::Unsupported`].
@@ -86,10 +124,10 @@ pub struct Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Totals { passed, failed, unsupported, skipped, not_run } = self;
+        let Totals { passed, delegated, failed, unsupported, skipped, not_run } = self;
         write!(
             f,
-            "{passed} passed, {failed} failed, {unsupported} unsupported, {skipped} skipped"
+            "{passed} passed, {delegated} delegated, {failed} failed, {unsupported} unsupported, {skipped} skipped"
         )?;
         if *not_run > 0 {
             write!(f, ", {not_run} not run because the device was lost")?;
@@ -104,6 +142,10 @@ impl fmt::Display for Totals {
 pub struct Report {
     /// The device under test.
     pub device: DeviceInfo,
+    /// The version of Lockstep that ran.
+    pub lockstep: String,
+    /// The host's system and processor, such as `linux-x86_64`.
+    pub platform: String,
     /// The suite's level.
     pub level: Level,
     /// The suite's seed.
@@ -121,6 +163,7 @@ impl Report {
         for case in &self.cases {
             *match case.outcome {
                 Outcome::Passed => &mut totals.passed,
+                Outcome::Delegated(_) => &mut totals.delegated,
                 Outcome::Failed(_) => &mut totals.failed,
                 Outcome::Unsupported(_) => &mut totals.unsupported,
                 Outcome::Skipped(_) => &mut totals.skipped,
@@ -134,7 +177,8 @@ impl Report {
         self.cases.iter().filter(|case| matches!(case.outcome, Outcome::Failed(_)))
     }
 
-    /// Whether there were cases and each passed: none failed, was unsupported or was skipped.
+    /// Whether there were cases and each passed: none failed, or was delegated, unsupported or
+    /// skipped.
     pub fn all_passed(&self) -> bool {
         self.selected > 0 && self.totals().passed == self.selected
     }
