@@ -28,12 +28,14 @@ pub use lockstep_backend_api::{Curve, Device, Error, Result};
 pub use lockstep_backend_cpu as cpu;
 #[cfg(feature = "cuda")]
 pub use lockstep_backend_cuda as cuda;
+pub use lockstep_backend_wrappers as wrappers;
 pub use lockstep_groth16 as groth16;
 #[cfg(feature = "stark")]
 pub use lockstep_stark as stark;
 pub use registry::{Choice, Job, Registry};
 
-/// Opens the device that `backend` names, such as `cpu`, `cuda`, `cuda:1` or `auto`.
+/// Opens the device that `backend` names, such as `cpu`, `cuda:1`, `wgpu`, `icicle:cuda`, `auto`,
+/// or a pair that runs in step, such as `cuda+cpu`.
 ///
 /// `None` takes the name from `LOCKSTEP_BACKEND`, and without that `auto`, the fastest usable
 /// device. A [`Registry`] gives more control, and takes backends of other crates.

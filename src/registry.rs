@@ -3,11 +3,15 @@
 use std::{env, fmt};
 
 use lockstep_backend_api::raw::BackendProvider;
-use lockstep_backend_api::{Device, DeviceInfo, Error, Result};
+use lockstep_backend_api::{Device, DeviceInfo, DeviceKind, Element, Error, Operation, Result};
+use lockstep_backend_wrappers::{CrossCheck, Delegating, lacking};
 
 const BACKEND_VARIABLE: &str = "LOCKSTEP_BACKEND";
 const MEMORY_LIMIT_VARIABLE: &str = "LOCKSTEP_MEMORY_LIMIT";
+const STRICT_VARIABLE: &str = "LOCKSTEP_STRICT";
 const AUTO: &str = "auto";
+/// The backends that a cargo feature of the same name adds.
+const OPTIONAL: [&str; 3] = ["cuda", "wgpu", "icicle"];
 
 /// The size of a one-off job, by which `auto` weighs a device's speed against its start-up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +55,7 @@ pub struct Choice {
 pub struct Registry {
     providers: Vec<Box<dyn BackendProvider>>,
     memory_limit: Option<u64>,
+    strict: Option<bool>,
 }
 
 impl Registry {
@@ -64,7 +69,7 @@ impl Registry {
 
     /// No backends.
     pub fn empty() -> Self {
-        Registry { providers: Vec::new(), memory_limit: None }
+        Registry { providers: Vec::new(), memory_limit: None, strict: None }
     }
 
     /// Adds a backend, in place of any with the same name.
@@ -82,15 +87,32 @@ impl Registry {
         Registry { memory_limit: Some(bytes), ..self }
     }
 
+    /// Whether running on `cpu` what a backend lacks is an error, in place of `LOCKSTEP_STRICT`.
+    pub fn strict(self, strict: bool) -> Self {
+        Registry { strict: Some(strict), ..self }
+    }
+
     /// The backends, each of which lists its devices.
     pub fn providers(&self) -> impl Iterator<Item = &dyn BackendProvider> {
         self.providers.iter().map(|provider| &**provider)
     }
 
+    /// What the device that `backend` names would run on `cpu`: see [`lacking`]. This opens the
+    /// device, unless its backend is [complete](BackendProvider::complete).
+    pub fn delegations(&self, backend: &str) -> Result<Vec<(Operation, Element)>> {
+        let provider = self.provider(backend, "")?;
+        if provider.complete() {
+            Ok(Vec::new())
+        } else {
+            lacking(&provider.open(split(backend).1)?)
+        }
+    }
+
     /// Opens a device for lasting use. `backend` is `NAME`, `NAME:DEVICE` or `auto`, the fastest
     /// usable device. `None` takes it from `LOCKSTEP_BACKEND`, and without that is `auto`.
     ///
-    /// A backend that is named is never replaced by another.
+    /// A backend that is named is never replaced by another, but what it lacks is
+    /// [delegated](Delegating) to `cpu`. Two names joined by `+` are a [`CrossCheck`].
     pub fn open(&self, backend: Option<&str>) -> Result<Device> {
         Ok(self.select(backend, None, &|_| Ok(()))?.device)
     }
@@ -110,10 +132,7 @@ impl Registry {
     }
 
     fn select(&self, backend: Option<&str>, job: Option<Job>, plan: Plan<'_>) -> Result<Choice> {
-        let limit = match self.memory_limit {
-            Some(bytes) => Some(bytes),
-            None => variable(MEMORY_LIMIT_VARIABLE).map(|text| parse_limit(&text)).transpose()?,
-        };
+        let settings = self.settings()?;
         let (name, origin) = match backend {
             Some(name) => (name.trim().to_owned(), String::new()),
             None => {
@@ -121,26 +140,55 @@ impl Registry {
                 (name, format!(" in {BACKEND_VARIABLE}"))
             }
         };
-        let plan = |device: &Device| {
-            if let Some(bytes) = limit {
-                device.meter().set_limit(bytes.min(device.meter().limit()));
-            }
-            plan(device)
-        };
         if name.eq_ignore_ascii_case(AUTO) {
-            return self.open_best(job, &plan);
+            return self.open_best(job, plan, settings);
         }
-        let (family, selector) = split(&name);
-        let provider = self.providers().find(|p| p.name().eq_ignore_ascii_case(family));
-        let device = provider.ok_or_else(|| self.unknown(&name, &origin))?.open(selector)?;
+        let names: Vec<_> = name.split('+').map(str::trim).collect();
+        let open = |provider, name| settings.open(provider, split(name).1);
+        let is_named = |name: &str| !name.is_empty() && !split(name).0.eq_ignore_ascii_case(AUTO);
+        let device = match names[..] {
+            [name] => open(self.provider(name, &origin)?, name)?,
+            [first, second] if is_named(first) && is_named(second) => {
+                let providers = (self.provider(first, &origin)?, self.provider(second, &origin)?);
+                Device::new(CrossCheck::new(open(providers.0, first)?, open(providers.1, second)?))
+            }
+            _ => {
+                return Err(Error::InvalidArgument(format!(
+                    "{name:?}{origin} is no pair of backends: name exactly two, neither of them \
+                     {AUTO}, as in cuda+cpu"
+                )));
+            }
+        };
         plan(&device)?;
         Ok(Choice { device, passed_over: Vec::new() })
     }
 
+    fn settings(&self) -> Result<Settings> {
+        let memory_limit = match self.memory_limit {
+            Some(bytes) => Some(bytes),
+            None => variable(MEMORY_LIMIT_VARIABLE).map(|text| parse_limit(&text)).transpose()?,
+        };
+        let strict = match self.strict {
+            Some(strict) => strict,
+            None => variable(STRICT_VARIABLE).map_or(Ok(false), |text| parse_strict(&text))?,
+        };
+        Ok(Settings { memory_limit, strict })
+    }
+
+    fn find(&self, family: &str) -> Option<&dyn BackendProvider> {
+        self.providers().find(|provider| provider.name().eq_ignore_ascii_case(family))
+    }
+
+    /// The backend of a device's name. `origin` says where the name came from.
+    fn provider(&self, name: &str, origin: &str) -> Result<&dyn BackendProvider> {
+        self.find(split(name).0).ok_or_else(|| self.unknown(name, origin))
+    }
+
     fn unknown(&self, name: &str, origin: &str) -> Error {
-        if !cfg!(feature = "cuda") && split(name).0.eq_ignore_ascii_case("cuda") {
-            let remedy = "this build leaves it out; build with the `cuda` feature".into();
-            return Error::Unavailable { what: "cuda".into(), remedy };
+        let family = split(name).0.to_ascii_lowercase();
+        if OPTIONAL.contains(&&*family) && Self::new().find(&family).is_none() {
+            let remedy = format!("this build leaves it out; build with the `{family}` feature");
+            return Error::Unavailable { what: family, remedy };
         }
         let known: Vec<_> = [AUTO].into_iter().chain(self.providers().map(|p| p.name())).collect();
         let known = known.join(", ");
@@ -149,11 +197,11 @@ impl Registry {
 
     /// Tries the devices in the order that they would finish. A backend's devices are listed only
     /// once it could beat all that are left, since listing loads its driver.
-    fn open_best(&self, job: Option<Job>, plan: Plan<'_>) -> Result<Choice> {
+    fn open_best(&self, job: Option<Job>, plan: Plan<'_>, settings: Settings) -> Result<Choice> {
         // In lasting use, start-up and size count for nothing.
         let startup = |p: &dyn BackendProvider| job.map_or(0.0, |_| p.startup().as_secs_f64());
         let job = job.unwrap_or(Job::new(1, 0));
-        let mut unlisted: Vec<_> = self.providers().collect();
+        let mut unlisted: Vec<_> = self.providers().filter(|p| p.automatic()).collect();
         unlisted.sort_by_key(|provider| provider.startup());
         let mut unlisted = unlisted.into_iter().peekable();
         let mut candidates: Vec<(f64, &dyn BackendProvider, DeviceInfo)> = Vec::new();
@@ -164,6 +212,11 @@ impl Registry {
             {
                 for device in provider.devices() {
                     match device {
+                        Ok(info) if info.kind == DeviceKind::Software => {
+                            let remedy = "it is emulated in software; name it to use it".into();
+                            let reason = Error::Unavailable { what: info.id.clone(), remedy };
+                            passed_over.push((info.id, reason));
+                        }
                         Ok(info) => {
                             let seconds = startup(provider) + job.seconds_on(&info);
                             candidates.push((seconds, provider, info));
@@ -181,7 +234,7 @@ impl Registry {
                 let (wanted, free) = (job.bytes, info.memory_bytes);
                 Error::OutOfMemory { label: "the job".into(), wanted, free }
             } else {
-                match provider.open(split(&info.id).1) {
+                match settings.open(provider, split(&info.id).1) {
                     Ok(device) => match plan(&device) {
                         Ok(()) => return Ok(Choice { device, passed_over }),
                         Err(error) => error,
@@ -207,6 +260,24 @@ impl fmt::Debug for Registry {
 }
 
 type Plan<'a> = &'a dyn Fn(&Device) -> Result<()>;
+
+/// What holds for every device that is opened.
+#[derive(Clone, Copy)]
+struct Settings {
+    memory_limit: Option<u64>,
+    strict: bool,
+}
+
+impl Settings {
+    fn open(self, provider: &dyn BackendProvider, selector: Option<&str>) -> Result<Device> {
+        let device = provider.open(selector)?;
+        if let Some(bytes) = self.memory_limit {
+            device.meter().set_limit(bytes.min(device.meter().limit()));
+        }
+        let wrap = if self.strict { Delegating::strict } else { Delegating::new };
+        Ok(if provider.complete() { device } else { Device::new(wrap(device)) })
+    }
+}
 
 /// A reason to try the next device. A wrong setting is none: the user must hear of it.
 fn excuse(error: Error) -> Result<Error> {
@@ -236,4 +307,12 @@ fn parse_limit(text: &str) -> Result<u64> {
             "{MEMORY_LIMIT_VARIABLE} is {text:?}, not a size such as 8GiB, 500MB or 1000000"
         ))
     })
+}
+
+fn parse_strict(text: &str) -> Result<bool> {
+    match &*text.to_ascii_lowercase() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err(Error::InvalidArgument(format!("{STRICT_VARIABLE} is {text:?}, not 1 or 0"))),
+    }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use lockstep::backend::ByteSize;
+use lockstep::backend::{ByteSize, Delegated};
 use lockstep::groth16::{Observer, Phase};
 use lockstep::{Choice, Device, Error, Job, Registry};
 
@@ -17,10 +17,11 @@ use super::progress::Progress;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Options {
-    /// The device: auto, cpu, cuda or cuda:N [default: $LOCKSTEP_BACKEND, or else auto]
+    /// The device: auto, cpu, cuda[:N], wgpu[:N], icicle[:cpu|:cuda], or two to compare, as in
+    /// cuda+cpu [default: $LOCKSTEP_BACKEND, or else auto]
     #[arg(long, global = true, value_name = "NAME")]
     backend: Option<String>,
-    /// Print the device, and the time and bytes of each phase, to stderr
+    /// Print the device, the time and bytes of each phase, and what was delegated, to stderr
     #[arg(long, global = true)]
     timings: bool,
 }
@@ -164,11 +165,45 @@ impl Context {
         if let Some(counters) = counters {
             self.note(format_args!("peak device memory: {}", ByteSize(counters.peak_device_bytes)));
         }
+        if let Some(device) = device {
+            self.note(delegations(&device.meter().delegated()));
+        }
     }
+}
+
+/// The table of what ran on `cpu` in the device's place.
+fn delegations(records: &[Delegated]) -> String {
+    if records.is_empty() {
+        return "delegated to cpu: nothing".into();
+    }
+    let mut table = format!("{:34}{:>13}{:>13}", "delegated to cpu", "calls", "moved");
+    for Delegated { operation, element, calls, bytes, .. } in records {
+        let _ = write!(table, "\n{operation:20}{element:14}{calls:>13}{:>13}", ByteSize(*bytes));
+    }
+    table
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
         self.progress().clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lockstep::backend::{Field, Meter, Operation};
+
+    use super::*;
+
+    #[test]
+    fn delegations_show_calls_and_bytes() {
+        let meter = Meter::new(0);
+        assert_eq!(delegations(&meter.delegated()), "delegated to cpu: nothing");
+        for _ in 0..2 {
+            meter.count_delegated(Operation::Lde, Field::BabyBear.into(), 3, 1024);
+        }
+        let table = delegations(&meter.delegated());
+        let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
+        assert_eq!(row, ["lde", "babybear", "6", "2.00", "KiB"]);
     }
 }
