@@ -65,9 +65,16 @@ const OPTIONS: [&str; 2] = ["-std=c++17", "-default-device"];
 const OLDEST_MAJOR: u32 = 12;
 const NEWEST_MAJOR: u32 = 20;
 
-/// What the names of a module's files begin with.
+/// What the names of a module's files begin with. Its source is generated and hashed only once.
 fn stem(module: Module) -> String {
-    Cache::stem(&module.to_string(), &[OPTIONS[0], OPTIONS[1], &module.source()])
+    static STEMS: Mutex<Vec<(Module, String)>> = Mutex::new(Vec::new());
+    let mut stems = lock(&STEMS);
+    if let Some((_, stem)) = stems.iter().find(|(known, _)| *known == module) {
+        return stem.clone();
+    }
+    let stem = Cache::stem(&module.to_string(), &[OPTIONS[0], OPTIONS[1], &module.source()]);
+    stems.push((module, stem.clone()));
+    stem
 }
 
 /// Whether the cache holds the slowest modules of some curve, for any architecture.
