@@ -29,7 +29,7 @@ impl ComputeBackend for Disguised {
     }
 
     fn plan(&self, work: &[Work]) -> Result<u64> {
-        self.0.plan(work)
+        self.0.backend().plan(work)
     }
 }
 

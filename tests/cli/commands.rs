@@ -59,10 +59,40 @@ fn backends_lists_each_device_or_a_reason() {
     assert_eq!([&entries[0]["backend"], &entries[0]["id"], &entries[0]["kind"]], ["cpu"; 3]);
     assert_eq!(entries.iter().any(|entry| entry["backend"] == "cuda"), cfg!(feature = "cuda"));
     let text = sandbox.succeeds("backends").stdout;
-    assert_eq!(text.lines().count(), entries.len());
-    for (entry, line) in entries.iter().zip(text.lines()) {
-        let detail = if entry["usable"] == true { "description" } else { "reason" };
-        assert!(line.contains(entry[detail].as_str().unwrap()), "{line}");
+    let mut lines = text.lines().filter(|line| !line.starts_with(' '));
+    for entry in &entries {
+        let (line, usable) = (lines.next().unwrap(), entry["usable"] == true);
+        let detail = entry[if usable { "description" } else { "reason" }].as_str().unwrap();
+        assert!(line.contains(detail.lines().next().unwrap()), "{line}");
+        assert_eq!(entry["delegates"].is_array(), usable, "{entry}");
+        if usable && entry["backend"] != "icicle" {
+            assert_eq!(entry["delegates"], json!([]), "{entry}");
+        }
+    }
+    assert!(entries[0]["driver"].as_str().unwrap().contains(env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
+fn a_pair_of_backends_proves_in_step() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("LOCKSTEP_BACKEND", "cpu+cpu+cpu");
+    sandbox.fails(PROVE, "\"cpu+cpu+cpu\" in LOCKSTEP_BACKEND is no pair of backends");
+    sandbox.set("LOCKSTEP_BACKEND", "cpu+cpu");
+    let stderr = sandbox.succeeds(&format!("{PROVE} --timings")).stderr;
+    assert!(stderr.starts_with("device: cpu+cpu ("), "{stderr}");
+    assert!(stderr.lines().any(|line| line.starts_with("msm") && line.ends_with(" 384 B")));
+    sandbox.succeeds(VERIFY);
+}
+
+#[test]
+fn strictness_is_on_or_off() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("LOCKSTEP_STRICT", "very");
+    sandbox.fails(PROVE, "LOCKSTEP_STRICT is \"very\", not 1 or 0");
+    for value in ["1", "0", ""] {
+        sandbox.set("LOCKSTEP_STRICT", value);
+        let stderr = sandbox.succeeds(&format!("{PROVE} --backend cpu --timings")).stderr;
+        assert!(stderr.ends_with("delegated to cpu: nothing\n"), "{stderr}");
     }
 }
 
