@@ -56,3 +56,20 @@ fn a_backend_that_the_build_leaves_out_names_its_feature() {
         assert_eq!(error.ends_with(&format!("with the `{name}` feature")), !is_built, "{error}");
     }
 }
+
+#[test]
+fn the_variable_makes_a_registry_strict_unless_the_code_says_otherwise() {
+    const VARIABLE: &str = "LOCKSTEP_STRICT";
+    if std::env::var(VARIABLE).as_deref() != Ok("1") {
+        // The environment is the whole process's, so this test runs again in one of its own.
+        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = again.arg("the_variable_makes").env(VARIABLE, "1").output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout);
+        return assert!(printed.contains("ok. 1 passed"), "{printed}");
+    }
+    let work = Work::new(Operation::Ntt, Field::Goldilocks, 16, 1);
+    let plan =
+        |registry: Registry| registry.register(Partner::idle()).open(Some(NAME))?.plan(&[work]);
+    assert!(plan(Registry::empty()).unwrap_err().to_string().contains(VARIABLE));
+    plan(Registry::empty().strict(false)).unwrap();
+}
