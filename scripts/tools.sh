@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Sourced from the repository's root. Installs the pinned tools that the tests need into .tools,
-# once, and tells the tests where they are.
+# once, and tells the tests where they are. Software Vulkan is installed for the whole system.
 
 SNARKJS_VERSION=0.7.6
 NVRTC_VERSION=13.0.88
@@ -39,6 +39,23 @@ tool() {
     mv "$staging" "$3"
 }
 
+has_software_vulkan() {
+    compgen -G '/usr/share/vulkan/icd.d/lvp_icd*.json' >/dev/null
+}
+
+# Mesa's driver needs its loader and LLVM, so it comes from the system's packages.
+install_software_vulkan() {
+    need apt-get "Mesa's software Vulkan (lavapipe) and the Vulkan loader from your distribution"
+    step "installing mesa-vulkan-drivers"
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes)
+    if [[ $(id -u) != 0 ]]; then
+        need sudo "mesa-vulkan-drivers as root"
+        apt=(sudo "${apt[@]}")
+    fi
+    "${apt[@]}" update
+    "${apt[@]}" install --no-install-recommends mesa-vulkan-drivers libvulkan1
+}
+
 need cargo "Rust 1.89 or later"
 need node "Node.js 18 or later, with npm"
 need "${CXX:-c++}" "a C++ compiler, such as g++"
@@ -53,6 +70,10 @@ if [[ -z ${LOCKSTEP_NVRTC:-} && $(uname -s) == Linux ]]; then
     folder=$PWD/.tools/nvrtc-$NVRTC_VERSION
     tool pip "nvidia-cuda-nvrtc==$NVRTC_VERSION" "$folder"
     export LOCKSTEP_NVRTC=$folder/nvidia/cu13/lib
+fi
+
+if [[ $(uname -s) == Linux ]] && ! has_software_vulkan; then
+    install_software_vulkan
 fi
 
 if ! command -v shellcheck >/dev/null; then

@@ -18,6 +18,7 @@
 //! | Feature | Default | What it adds |
 //! |---|---|---|
 //! | `cuda` | yes | the backend for NVIDIA GPUs; building it needs no CUDA |
+//! | `wgpu` | yes | the backend for any GPU with Vulkan, Metal or DX12 |
 //! | `icicle` | yes | the backend on ICICLE's libraries; building it needs no ICICLE |
 //! | `stark` | yes | the STARK prover, for AIRs of Plonky3 0.8.0 |
 //! | `cli` | yes | the `lockstep` command |
@@ -31,6 +32,8 @@ pub use lockstep_backend_cpu as cpu;
 pub use lockstep_backend_cuda as cuda;
 #[cfg(feature = "icicle")]
 pub use lockstep_backend_icicle as icicle;
+#[cfg(feature = "wgpu")]
+pub use lockstep_backend_wgpu as wgpu;
 pub use lockstep_backend_wrappers as wrappers;
 pub use lockstep_groth16 as groth16;
 #[cfg(feature = "stark")]

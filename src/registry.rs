@@ -64,6 +64,8 @@ impl Registry {
         let registry = Self::empty().register(lockstep_backend_cpu::CpuProvider);
         #[cfg(feature = "cuda")]
         let registry = registry.register(lockstep_backend_cuda::CudaProvider::new());
+        #[cfg(feature = "wgpu")]
+        let registry = registry.register(lockstep_backend_wgpu::WgpuProvider::new());
         #[cfg(feature = "icicle")]
         let registry = registry.register(lockstep_backend_icicle::IcicleProvider::new());
         registry

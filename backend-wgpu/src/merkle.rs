@@ -1,0 +1,175 @@
+//! Merkle trees. See `leaves.wgsl` and `pairs.wgsl`.
+
+use lockstep_backend_api::raw::Merkle;
+use lockstep_backend_api::{Element, MerkleOptions, Operation, Order, Result, Work};
+
+use crate::backend::Context;
+use crate::copy;
+use crate::hash::{Hasher, PERMUTATION_COST};
+use crate::kernels::Kernel;
+use crate::launch::Access::{Read, Unused, Update, Write};
+use crate::launch::args;
+use crate::matrix::{Matrix, ranges};
+use crate::queue::Queue;
+
+const DIGEST_BYTES: usize = Element::Digest.bytes();
+/// The most blocks of a leaf that one launch absorbs.
+const LAUNCH_BLOCKS: usize = 32;
+/// The most leaves in a tile. More would only take memory.
+const MAX_LEAVES: usize = 1 << 20;
+const MAX_STATE_BYTES: usize = 200;
+
+/// Tiles of elements, of states, and of the three sides of a pair and a shorter matrix's leaves.
+pub(crate) fn workspace(context: &Context, work: &Work) -> u64 {
+    let rows = work.rows.min(MAX_LEAVES);
+    context.tile_bytes(work.element.bytes(), work.rows, work.columns)
+        + context.tile_bytes(MAX_STATE_BYTES, rows, 1)
+        + 4 * context.tile_bytes(DIGEST_BYTES, rows, 1)
+}
+
+/// Matrices with a row for each leaf, whose columns in turn are the leaves' elements.
+fn leaf_columns<'a>(matrices: &[Matrix<'a>], options: &MerkleOptions) -> Vec<Matrix<'a>> {
+    let per_leaf = options.rows_per_leaf;
+    let item = |matrix: Matrix<'a>, item: usize| match options.order {
+        Order::Natural => matrix.every(item, per_leaf),
+        Order::BitReversed => {
+            let len = matrix.rows / per_leaf;
+            let part = item.reverse_bits().checked_shr(usize::BITS - per_leaf.ilog2()).unwrap_or(0);
+            matrix.rows(part * len..(part + 1) * len)
+        }
+    };
+    matrices
+        .iter()
+        .flat_map(|&matrix| (0..per_leaf).map(move |index| item(matrix, index)))
+        .collect()
+}
+
+/// Cuts the columns of some matrices into segments of `len`, each a list of parts of the matrices.
+fn segments<'a>(matrices: &[Matrix<'a>], len: usize) -> Vec<Vec<Matrix<'a>>> {
+    let (mut segments, mut room) = (Vec::new(), 0);
+    for mut rest in matrices.iter().copied() {
+        while rest.columns > 0 {
+            if room == 0 {
+                segments.push(Vec::new());
+                room = len;
+            }
+            let count = room.min(rest.columns);
+            segments.last_mut().into_iter().for_each(|parts| parts.push(rest.columns(0..count)));
+            (rest, room) = (rest.columns(count..rest.columns), room - count);
+        }
+    }
+    segments
+}
+
+struct Tree<'a> {
+    queue: &'a Queue,
+    options: &'a MerkleOptions,
+    leaves: Hasher<'a>,
+    pairs: Hasher<'a>,
+    nodes: Matrix<'a>,
+}
+
+impl Tree<'_> {
+    fn level(&self, len: usize) -> Matrix<'_> {
+        self.nodes.rows(len - self.options.cap_len..2 * len - self.options.cap_len)
+    }
+
+    fn tile_digests(&self) -> usize {
+        self.queue.context.tile_cells(DIGEST_BYTES).min(MAX_LEAVES)
+    }
+
+    fn pair(&self, left: Matrix<'_>, right: Matrix<'_>, output: Matrix<'_>) -> Result<()> {
+        ranges(output.rows, self.tile_digests()).try_for_each(|rows| {
+            let [left, right, output] = [left, right, output].map(|side| side.rows(rows.clone()));
+            let args = args![Read(left), Read(right), Write(output), self.pairs];
+            self.queue.launch(
+                Kernel::HashPairs(self.pairs.sponge()),
+                rows.len(),
+                PERMUTATION_COST,
+                args,
+            )
+        })
+    }
+
+    /// Builds the levels above the one of `below` nodes, up to the one of `top`.
+    fn climb(&self, mut below: usize, top: usize) -> Result<()> {
+        while below > top {
+            let (children, len) = (self.level(below), below / 2);
+            let (left, right) = match self.options.order {
+                Order::Natural => (children.every(0, 2), children.every(1, 2)),
+                Order::BitReversed => (children.rows(0..len), children.rows(len..below)),
+            };
+            self.pair(left, right, self.level(len))?;
+            below = len;
+        }
+        Ok(())
+    }
+
+    /// Hashes the leaves of matrices of one height into their level, which if it `joins` has nodes.
+    fn absorb(&self, matrices: &[Matrix<'_>], joins: bool) -> Result<()> {
+        let (queue, sponge) = (self.queue, self.leaves.sponge());
+        let (context, cell_bytes) = (&*queue.context, sponge.field().bytes());
+        let columns = leaf_columns(matrices, self.options);
+        let (len, segments) = (columns[0].rows, segments(&columns, LAUNCH_BLOCKS * sponge.rate()));
+        let width = |parts: &[Matrix<'_>]| parts.iter().map(|part| part.columns).sum::<usize>();
+        let state_bytes = 4 * sponge.state_words();
+        let mut most = (context.tile_cells(cell_bytes) / width(&segments[0])).min(len);
+        most = most.min(self.tile_digests()).min(context.tile_cells(state_bytes));
+
+        let held = |needed: bool| if needed { most } else { 0 };
+        let states =
+            queue.scratch(state_bytes, held(segments.len() > 1), 1, "the states of leaves")?;
+        let digests = queue.scratch(DIGEST_BYTES, held(joins), 1, "the digests of leaves")?;
+        for rows in ranges(len, most) {
+            let level = self.level(len).rows(rows.clone());
+            let to = if joins { digests.shaped(rows.len(), 1) } else { level };
+            for (index, parts) in segments.iter().enumerate() {
+                // A kernel reads one matrix, so several are packed into one.
+                let packed_width = if parts.len() > 1 { width(parts) } else { 0 };
+                let packed =
+                    queue.scratch(cell_bytes, rows.len(), packed_width, "packed leaves")?;
+                let mut input = parts[0].rows(rows.clone());
+                if parts.len() > 1 {
+                    input = packed.all();
+                    parts.iter().try_fold(0, |first, part| {
+                        let to = input.columns(first..first + part.columns);
+                        copy::cells(queue, part.rows(rows.clone()), to)
+                            .map(|()| first + part.columns)
+                    })?;
+                }
+                let to = if index + 1 == segments.len() { Write(to) } else { Unused };
+                let args = args![
+                    Read(input),
+                    Update(states.all()),
+                    to,
+                    self.leaves,
+                    input.columns,
+                    index > 0
+                ];
+                let cost = input.columns.div_ceil(sponge.rate()) * PERMUTATION_COST;
+                queue.launch(Kernel::HashLeaves(sponge), rows.len(), cost, args)?;
+            }
+            if joins {
+                self.pair(level, to, level)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn run(queue: &Queue, op: &Merkle<'_>) -> Result<()> {
+    let options = op.options;
+    let unknown = || queue.context.unsupported(Operation::Merkle, options.hash.name());
+    let Element::Field(field) = op.inputs[0].element else { return Err(unknown()) };
+    let [leaves, pairs] = Hasher::both(&options.hash, field).ok_or_else(unknown)?;
+    let tree = Tree { queue, options, leaves, pairs, nodes: Matrix::of(&op.output)? };
+    let inputs: Vec<_> = op.inputs.iter().map(Matrix::of).collect::<Result<_>>()?;
+
+    let mut built = None;
+    for matrices in inputs.chunk_by(|a, b| a.rows == b.rows) {
+        let len = matrices[0].rows / options.rows_per_leaf;
+        built.map_or(Ok(()), |below| tree.climb(below, len))?;
+        tree.absorb(matrices, built.replace(len).is_some())?;
+    }
+    built.map_or(Ok(()), |below| tree.climb(below, options.cap_len))
+}

@@ -1,0 +1,99 @@
+//! One job's access to the device's stream.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use lockstep_backend_api::raw::{BackendQueue, Handle, Op, Resident, View};
+use lockstep_backend_api::{Element, Encoding, Error, Meter, Result, Source};
+
+use crate::backend::Context;
+use crate::matrix::{Matrix, Scratch};
+use crate::memory::Storage;
+use crate::{copy, dispatch, msm, rows, transfer};
+
+pub(crate) struct Queue {
+    pub context: Arc<Context>,
+    job: u64,
+}
+
+impl Queue {
+    pub fn new(context: Arc<Context>) -> Self {
+        static NEXT_JOB: AtomicU64 = AtomicU64::new(0);
+        Queue { context, job: NEXT_JOB.fetch_add(1, Ordering::Relaxed) }
+    }
+
+    pub fn allocate(&self, cell_bytes: usize, len: usize, label: &str) -> Result<Storage> {
+        let storage = self.context.pool.allocate(self.job, cell_bytes, len, label)?;
+        if self.context.meter.poisons() {
+            copy::fill(self, Matrix::whole(&storage), u32::from_le_bytes([Meter::POISON; 4]))?;
+        }
+        Ok(storage)
+    }
+
+    pub fn scratch(
+        &self,
+        cell_bytes: usize,
+        rows: usize,
+        columns: usize,
+        label: &str,
+    ) -> Result<Scratch> {
+        Ok(Scratch { storage: self.allocate(cell_bytes, rows * columns, label)?, rows, columns })
+    }
+}
+
+impl BackendQueue for Queue {
+    fn alloc(&self, element: Element, len: usize, label: &str) -> Result<Box<Handle>> {
+        Ok(Box::new(self.allocate(element.bytes(), len, label)?))
+    }
+
+    unsafe fn upload(&self, to: View<'_>, source: &dyn Source, encoding: Encoding) -> Result<()> {
+        transfer::upload(self, Matrix::of(&to)?, source, transfer::converted(&to, encoding))
+    }
+
+    unsafe fn upload_rows(
+        &self,
+        to: View<'_>,
+        source: &dyn Source,
+        encoding: Encoding,
+    ) -> Result<()> {
+        let rows = Matrix::of(&to)?.transposed();
+        transfer::upload(self, rows, source, transfer::converted(&to, encoding))
+    }
+
+    unsafe fn download(&self, from: View<'_>, into: &mut [u8], encoding: Encoding) -> Result<()> {
+        transfer::download(self, Matrix::of(&from)?, into, transfer::converted(&from, encoding))
+    }
+
+    unsafe fn prepare(&self, resident: Resident<'_>) -> Result<Box<Handle>> {
+        match resident {
+            Resident::Bases { points, group, table_bytes, .. } => {
+                let foreign = |_| Error::InvalidArgument("bases belong to another backend".into());
+                let points = points.downcast::<Storage>().map_err(foreign)?;
+                Ok(Box::new(msm::Bases::new(self, *points, group, table_bytes)?))
+            }
+            Resident::Program(program) => Ok(Box::new(rows::Resident::new(self, program)?)),
+            _ => Err(Error::Unsupported {
+                backend: self.context.info.id.clone(),
+                what: "this kind of resident object".into(),
+            }),
+        }
+    }
+
+    unsafe fn submit(&self, op: &Op<'_>) -> Result<()> {
+        dispatch::submit(self, op)
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.context.stream.wait()
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        let Context { pool, staging, stream, .. } = &*self.context;
+        pool.end_job(self.job);
+        staging.wipe();
+        // A lost device has nothing left to wipe.
+        let _ = stream.flush();
+    }
+}
