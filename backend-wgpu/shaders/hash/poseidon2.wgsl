@@ -8,7 +8,7 @@ struct Hasher {
     partial_rounds: u32,
 }
 
-var<private> state: array<Fp, {{ width }}>;
+var<private> state: array<u32, {{ width }}>;
 
 fn sbox(x: Fp) -> Fp {
     let square = fp_mul(x, x);
