@@ -7,6 +7,7 @@
 //
 // A workgroup runs the small transforms of some neighbouring `m`, its *lanes*, in workgroup memory.
 {% include "arithmetic/field.wgsl" %}
+{% set in_flight = 1 if field.bits > 64 or software else 4 %}
 
 struct Args {
     grid: Grid,
@@ -15,11 +16,14 @@ struct Args {
     output: Matrix,
     // Half of the powers of a root of order 2^log_inner.
     inner: Matrix,
-    // Factor `e` is `low[e % low.rows] * high[e / low.rows]`. Without rows, there is none.
+    // Power `e` of a ratio is `low[e % low.rows] * high[e / low.rows]`. Without rows, no factors apply.
     before_low: Matrix,
     before_high: Matrix,
     after_low: Matrix,
     after_high: Matrix,
+    // The factors that those powers multiply.
+    before_first: Scalar,
+    after_first: Scalar,
     log_len: u32,
     log_size: u32,
     log_done: u32,
@@ -38,10 +42,10 @@ struct Args {
 var<workgroup> tile: array<Fp, {{ tile_len + tile_len // 32 }}>;
 
 {% for side in ["before", "after"] %}
-fn times_{{ side }}(value: Fp, exponent: u32) -> Fp {
+fn {{ side }}_power(exponent: u32) -> Fp {
     let split = firstTrailingBit(args.{{ side }}_low.rows);
     let low = {{ side }}_low[args.{{ side }}_low.start + low_bits(exponent, split)];
-    return fp_mul(fp_mul(low, {{ side }}_high[args.{{ side }}_high.start + (exponent >> split)]), value);
+    return fp_mul(low, {{ side }}_high[args.{{ side }}_high.start + min(exponent >> split, args.{{ side }}_high.rows - 1u)]);
 }
 {% endfor %}
 
@@ -51,11 +55,98 @@ fn slot(index: u32, lane: u32) -> u32 {
     return dense + (dense >> 5u);
 }
 
-// The index and the lane that a thread moves, such that neighbours are neighbours in memory.
-fn share(turn: u32, along: bool, reversed: bool) -> vec2<u32> {
-    let position = low_bits(turn, args.log_size);
-    let index = select(position, reverse_low_bits(position, args.log_size), reversed);
-    return select(vec2(turn >> args.log_lanes, low_bits(turn, args.log_lanes)), vec2(index, turn >> args.log_size), along | reversed);
+// The cells that a thread moves: indices `first`, `first + step` and so on of lane `lane`, and then
+// of every `lane_step`-th lane after that.
+struct Share {
+    first: u32,
+    step: u32,
+    lane: u32,
+    lane_step: u32,
+}
+
+// Neighbouring threads go `along` one small transform, or else across the lanes: whichever is
+// consecutive in memory. Either way a thread's twiddles are a geometric sequence.
+fn share(member: u32, along: bool) -> Share {
+    let log_threads = firstTrailingBit(GROUP_THREADS);
+    let log_along = min(min(args.log_size, log_threads), max(5u + args.log_lanes, log_threads) - args.log_lanes);
+    let log_across = select(min(args.log_lanes, log_threads), log_threads - log_along, along);
+    let first = select(member >> log_across, low_bits(member, log_along), along);
+    let lane = select(low_bits(member, log_across), member >> log_along, along);
+    return Share(first, GROUP_THREADS >> log_across, lane, 1u << log_across);
+}
+
+// In reversed order, a thread's positions `first + i * step` are the neighbouring indices from the
+// reverse of `first` on. Gives the first index, and the step.
+fn indices(own: Share, reversed: bool) -> vec2<u32> {
+    return select(vec2(own.first, own.step), vec2(reverse_low_bits(own.first, args.log_size), 1u), reversed);
+}
+
+fn load(group: u32, member: u32) {
+    let log_rest = args.log_len - args.log_size;
+    let reversed = args.input_reversed != 0u;
+    let own = share(member, (log_rest == 0u) | reversed);
+    let walk = indices(own, reversed);
+    let count = select(0u, max((1u << args.log_size) / own.step, 1u), own.first >> args.log_size == 0u);
+    for (var lane = own.lane; lane >> args.log_lanes == 0u; lane += own.lane_step) {
+        let transform = min((group << args.log_lanes) + lane, args.count - 1u);
+        let m = low_bits(transform, log_rest);
+        var factor = ZERO;
+        var leap = ZERO;
+        if args.before_low.rows != 0u {
+            let twiddles = (walk * low_bits(m, args.log_done)) << vec2(log_rest - args.log_done);
+            let exponents = select(twiddles, (walk << vec2(log_rest)) | vec2(m, 0u), args.log_done == 0u);
+            factor = fp_mul(args.before_first.value, before_power(exponents.x));
+            leap = before_power(exponents.y);
+        }
+        // Several loads are in flight at once.
+        for (var i = 0u; i < count; i += {{ in_flight }}u) {
+{% for k in range(in_flight) %}
+            let j{{ k }} = walk.x + min(i + {{ k }}u, count - 1u) * walk.y;
+            let index{{ k }} = (j{{ k }} << log_rest) | m;
+            let row{{ k }} = select(min(index{{ k }}, args.input.rows - 1u), reverse_low_bits(index{{ k }}, args.log_len), reversed);
+            var value{{ k }} = fp_select(ZERO, input[at(args.input, row{{ k }}, transform >> log_rest)], index{{ k }} < args.input.rows);
+{% endfor %}
+            if args.before_low.rows != 0u {
+{% for k in range(in_flight) %}
+                value{{ k }} = fp_mul(value{{ k }}, factor);
+                factor = fp_mul(factor, leap);
+{% endfor %}
+            }
+            // Any that repeat the last cell have the wrong factor, so they go first.
+{% for k in range(in_flight) | reverse %}
+            tile[slot(reverse_low_bits(j{{ k }}, args.log_size), lane)] = value{{ k }};
+{% endfor %}
+        }
+    }
+}
+
+fn store(group: u32, member: u32) {
+    let log_rest = args.log_len - args.log_size;
+    let reversed = args.output_reversed != 0u;
+    let own = share(member, (args.log_done == 0u) | reversed);
+    let walk = indices(own, reversed);
+    let count = select(0u, max((1u << args.log_size) / own.step, 1u), own.first >> args.log_size == 0u);
+    let lanes = min(1u << args.log_lanes, args.count - (group << args.log_lanes));
+    for (var lane = own.lane; lane < lanes; lane += own.lane_step) {
+        let transform = (group << args.log_lanes) + lane;
+        let m = low_bits(transform, log_rest);
+        var index = ((((m >> args.log_done) << args.log_size) | walk.x) << args.log_done) | low_bits(m, args.log_done);
+        var factor = ZERO;
+        var leap = ZERO;
+        if args.after_low.rows != 0u {
+            factor = fp_mul(args.after_first.value, after_power(index));
+            leap = after_power(walk.y << args.log_done);
+        }
+        for (var i = 0u; i < count; i++) {
+            var value = tile[slot(walk.x + i * walk.y, lane)];
+            if args.after_low.rows != 0u {
+                value = fp_mul(value, factor);
+                factor = fp_mul(factor, leap);
+            }
+            output[at(args.output, select(index, reverse_low_bits(index, args.log_len), reversed), transform >> log_rest)] = value;
+            index += walk.y << args.log_done;
+        }
+    }
 }
 
 fn twiddle(level: u32, exponent: u32) -> Fp {
@@ -85,24 +176,7 @@ fn radix_4(level: u32, quad: u32) {
 
 fn run_group(group: u32, member: u32) {
     let len = 1u << (args.log_size + args.log_lanes);
-    let log_rest = args.log_len - args.log_size;
-
-    for (var turn = member; turn < len; turn += GROUP_THREADS) {
-        let own = share(turn, log_rest == 0u, args.input_reversed != 0u);
-        let transform = (group << args.log_lanes) + own.y;
-        let m = low_bits(transform, log_rest);
-        let index = (own.x << log_rest) | m;
-        var value = ZERO;
-        if transform < args.count && index < args.input.rows {
-            let row = select(index, reverse_low_bits(index, args.log_len), args.input_reversed != 0u);
-            value = input[at(args.input, row, transform >> log_rest)];
-            if args.before_low.rows != 0u {
-                let exponent = (own.x * low_bits(m, args.log_done)) << (log_rest - args.log_done);
-                value = times_before(value, select(exponent, index, args.log_done == 0u));
-            }
-        }
-        tile[slot(reverse_low_bits(own.x, args.log_size), own.y)] = value;
-    }
+    load(group, member);
     workgroupBarrier();
 
     // An odd level goes first, where every twiddle is 1.
@@ -122,19 +196,5 @@ fn run_group(group: u32, member: u32) {
         }
         workgroupBarrier();
     }
-
-    for (var turn = member; turn < len; turn += GROUP_THREADS) {
-        let own = share(turn, args.log_done == 0u, args.output_reversed != 0u);
-        let transform = (group << args.log_lanes) + own.y;
-        let m = low_bits(transform, log_rest);
-        let index = ((((m >> args.log_done) << args.log_size) | own.x) << args.log_done) | low_bits(m, args.log_done);
-        if transform < args.count {
-            var value = tile[slot(own.x, own.y)];
-            if args.after_low.rows != 0u {
-                value = times_after(value, index);
-            }
-            let row = select(index, reverse_low_bits(index, args.log_len), args.output_reversed != 0u);
-            output[at(args.output, row, transform >> log_rest)] = value;
-        }
-    }
+    store(group, member);
 }

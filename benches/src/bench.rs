@@ -50,6 +50,7 @@ pub struct Bench {
     device: Device,
     bases: Option<msm::Resident>,
     key: Option<groth16::Key>,
+    warm_up: Duration,
 }
 
 impl Bench {
@@ -62,7 +63,13 @@ impl Bench {
 
     /// Starts on a device.
     pub fn new(device: &Device) -> Self {
-        Bench { device: device.clone(), bases: None, key: None }
+        Bench { device: device.clone(), bases: None, key: None, warm_up: Duration::ZERO }
+    }
+
+    /// Repeats the work for that long before each timed run. A graphics driver lowers its clocks
+    /// while the host checks a result, and takes some tenths of a second of work to raise them.
+    pub fn warm_up(self, warm_up: Duration) -> Self {
+        Bench { warm_up, ..self }
     }
 
     /// Makes a setting's inputs and puts them on the device.
@@ -95,6 +102,10 @@ impl Bench {
             runs.map_or((Self::LEAST_RUNS, Self::MOST_RUNS), |runs| (runs.max(1), runs));
         let (start, mut samples) = (Instant::now(), Vec::new());
         while samples.len() < least || (samples.len() < most && start.elapsed() < Self::PATIENCE) {
+            let warming = Instant::now();
+            while warming.elapsed() < self.warm_up {
+                prepared.job.run()?;
+            }
             samples.push(prepared.sample()?);
         }
         let phases = prepared.job.phases(samples.len().div_ceil(3))?;

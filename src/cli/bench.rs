@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -92,6 +93,9 @@ pub struct Args {
     /// Timed runs after the first [default: 3 to 101, as fit in half a second]
     #[arg(long, value_name = "COUNT")]
     runs: Option<NonZeroUsize>,
+    /// Repeat the work for this long before each timed run, to keep the device's clocks up
+    #[arg(long, value_name = "MS", default_value_t = 0)]
+    warm_up: u32,
     /// Print one line of JSON for each setting
     #[arg(long)]
     json: bool,
@@ -214,7 +218,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             device.info().description
         ))?;
     }
-    let (mut bench, mut failures) = (Bench::new(&device), 0);
+    let warm_up = Duration::from_millis(args.warm_up.into());
+    let (mut bench, mut failures) = (Bench::new(&device).warm_up(warm_up), 0);
     for (done, setting) in settings.iter().enumerate() {
         context.progress().set(&setting.to_string(), done, settings.len());
         let error = match bench.measure(setting, args.runs.map(NonZeroUsize::get)) {

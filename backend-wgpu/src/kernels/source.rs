@@ -134,6 +134,7 @@ impl Kernel {
         let values = context! {
             int64 => limits.int64,
             subgroups => limits.subgroups,
+            software => limits.software,
             rolled => self.is_rolled(limits),
             group_threads => self.group_threads(limits),
             ..own

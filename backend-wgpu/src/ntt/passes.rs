@@ -66,6 +66,8 @@ pub(super) fn run(
         let lanes = (shape.tile_len >> log_size).min(count.next_power_of_two());
         let before = twiddles.as_ref().filter(|_| !first).unwrap_or(&before).access();
         let after = if last { &after } else { Split::ONES }.access();
+        let firsts =
+            [if first { transform.before.first } else { roots.first }, transform.after.first];
         let sizes = [log_len, log_size, log_done, lanes.ilog2(), log_inner];
         let reversed = [
             first && transform.input == Order::BitReversed,
@@ -77,6 +79,7 @@ pub(super) fn run(
             Read(Matrix::whole(&inner)),
             before,
             after,
+            firsts,
             sizes,
             count,
             reversed

@@ -16,7 +16,7 @@ use crate::{lock, vector};
 const MAX_TABLES: usize = 1024;
 
 #[derive(Default)]
-pub(crate) struct TableCache(Mutex<HashMap<(Sequence, u32), Arc<Storage>>>);
+pub(crate) struct TableCache(Mutex<HashMap<(Scalar, u32), Arc<Storage>>>);
 
 impl TableCache {
     pub fn clear(&self) {
@@ -25,7 +25,7 @@ impl TableCache {
 }
 
 /// The factors `first * ratio^i`.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub(super) struct Sequence {
     pub first: Scalar,
     pub ratio: Scalar,
@@ -41,24 +41,24 @@ impl Sequence {
         Sequence::powers(self.ratio.pow(step as u64))
     }
 
-    /// The first `2^log_len` factors.
+    /// The first `2^log_len` powers of the ratio.
     pub fn table(self, queue: &Queue, log_len: u32) -> Result<Arc<Storage>> {
         let context = &*queue.context;
-        if let Some(table) = lock(&context.tables.0).get(&(self, log_len)) {
+        if let Some(table) = lock(&context.tables.0).get(&(self.ratio, log_len)) {
             return Ok(table.clone());
         }
         let table = queue.allocate(self.first.field().bytes(), 1 << log_len, "a twiddle table")?;
-        vector::powers(queue, None, self.first, self.ratio, Matrix::whole(&table))?;
+        vector::powers(queue, None, self.ratio.pow(0), self.ratio, Matrix::whole(&table))?;
         let (table, mut tables) = (Arc::new(table), lock(&context.tables.0));
         let held: usize = tables.values().map(|table| table.len * table.cell_bytes).sum();
         if tables.len() >= MAX_TABLES || held as u64 > context.meter.limit() / 64 {
             tables.clear();
         }
-        tables.insert((self, log_len), table.clone());
+        tables.insert((self.ratio, log_len), table.clone());
         Ok(table)
     }
 
-    /// The same as the products of two short tables.
+    /// The same as the products of two short tables, unless all factors are 1.
     pub fn split(self, queue: &Queue, log_len: u32) -> Result<Split> {
         if self.first.is_one() && self.ratio.is_one() {
             return Ok(Split(None));
@@ -71,7 +71,7 @@ impl Sequence {
     }
 }
 
-/// The low and the high table of a sequence, unless all its factors are 1.
+/// The low and the high table of a ratio's powers.
 pub(super) struct Split(Option<[Arc<Storage>; 2]>);
 
 impl Split {
