@@ -41,7 +41,12 @@ pub fn abilities(target: &'static Target, info: &DeviceInfo) -> Result<Abilities
     };
     for &field in Field::ALL {
         let Ok(vectors) = queue.vectors(field) else { continue };
-        if !note(Ability::Vectors(field), arithmetic(&vectors))? {
+        // The columns here are short, but must reach the vector functions too.
+        let (usual, vectors) = (vectors, Vectors { by_cell: false, ..vectors });
+        let verdict = arithmetic(&vectors);
+        let verdict =
+            verdict.and_then(|()| if usual.by_cell { arithmetic(&usual) } else { Ok(()) });
+        if !note(Ability::Vectors(field), verdict)? {
             continue;
         }
         note(Ability::Transforms(field), transforms(&vectors))?;

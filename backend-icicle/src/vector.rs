@@ -4,6 +4,7 @@
 //! `radix`, so a sum of stored cells is stored, and a product has one factor too many.
 
 use std::slice;
+use std::sync::LazyLock;
 
 use lockstep_backend_api::{Error, Field, Result, Scalar};
 
@@ -22,12 +23,25 @@ const MOST_CPU_BYTES: usize = 16 << 20;
 /// The cells in one task of the CPU backend.
 const TASK_CELLS: usize = 512;
 
+/// Up to this many bytes, a call for each cell takes less time than the CPU backend takes to start
+/// its threads.
+const SHORT_BYTES: usize = 32 << 10;
+
+/// Each field's radix, and its inverse.
+static RADICES: LazyLock<Vec<(Scalar, Scalar)>> = LazyLock::new(|| {
+    let radix = |&field| Scalar::from_le_bytes(field, Scalar::from_u64(field, 1).stored());
+    Field::ALL.iter().map(radix).map(|radix| (radix, radix.inverse())).collect()
+});
+
+#[derive(Clone, Copy)]
 pub struct Vectors<'q> {
     pub queue: &'q Queue,
     pub field: Field,
     pub functions: &'static VectorFunctions,
     pub radix: Scalar,
     pub radix_inverse: Scalar,
+    /// Whether short columns are worked on cell by cell, with ICICLE's functions for the host.
+    pub by_cell: bool,
 }
 
 /// The first operand of a call.
@@ -42,15 +56,13 @@ impl<'q> Vectors<'q> {
     pub fn new(queue: &'q Queue, field: Field) -> Result<Self> {
         let functions = queue.context.target.library.vectors.get(&field);
         let functions = functions.ok_or_else(|| queue.context.lacks(field.to_string()))?;
-        static RADICES: std::sync::LazyLock<Vec<(Scalar, Scalar)>> =
-            std::sync::LazyLock::new(|| {
-                let radix =
-                    |&field| Scalar::from_le_bytes(field, Scalar::from_u64(field, 1).stored());
-                Field::ALL.iter().map(radix).map(|radix| (radix, radix.inverse())).collect()
-            });
         let found = RADICES.iter().find(|(radix, _)| radix.field() == field);
         let &(radix, radix_inverse) = found.expect("every field is in the list");
-        Ok(Vectors { queue, field, functions, radix, radix_inverse })
+        Ok(Vectors { queue, field, functions, radix, radix_inverse, by_cell: queue.is_cpu() })
+    }
+
+    fn is_short(&self, column: Matrix) -> bool {
+        self.by_cell && column.bytes() <= SHORT_BYTES
     }
 
     pub fn one(&self) -> Scalar {
@@ -101,9 +113,41 @@ impl<'q> Vectors<'q> {
         Err(Error::DeviceLost("icicle:cpu leaves results unwritten; use another backend".into()))
     }
 
-    /// Calls a function cell by cell. `output` may be an operand.
-    fn map(&self, function: Function, left: Left, right: Matrix, output: Matrix) -> Result<()> {
+    fn map_cells(
+        &self,
+        function: Function,
+        left: Left,
+        right: Matrix,
+        output: Matrix,
+    ) -> Result<()> {
+        let integer =
+            if let Left::Scalar(value) = left { self.integer(value) } else { Integer::default() };
+        let outcome = (0..output.rows).try_for_each(|row| {
+            let cell = |column: Matrix| column.rows(row, 1).address;
+            let arguments = match left {
+                Left::None => [cell(right), cell(output), 0],
+                Left::Scalar(_) => [pointer(&integer), cell(right), cell(output)],
+                Left::Column(left) => [cell(left), cell(right), cell(output)],
+            };
+            // SAFETY: the function takes these cells, and the CPU backend's memory is the host's.
+            unsafe { function.call_on_host(&arguments) }
+        });
+        outcome.map_err(|fault| self.queue.context.error(fault))
+    }
+
+    /// Works on each row with a vector function, or its twin for one cell. `output` may be an
+    /// operand.
+    fn map(
+        &self,
+        (function, twin): (Function, Function),
+        left: Left,
+        right: Matrix,
+        output: Matrix,
+    ) -> Result<()> {
         assert_eq!((right.rows, right.columns, output.columns), (output.rows, 1, 1));
+        if self.is_short(output) {
+            return self.map_cells(twin, left, right, output);
+        }
         let is_cpu = self.queue.is_cpu();
         let most = if is_cpu { MOST_CPU_BYTES / output.cell_bytes } else { MOST_CELLS };
         for (index, output) in output.pieces(most).enumerate() {
@@ -134,46 +178,71 @@ impl<'q> Vectors<'q> {
     }
 
     pub fn add(&self, left: Matrix, right: Matrix, output: Matrix) -> Result<()> {
-        self.map(self.functions.add, Left::Column(left), right, output)
+        self.map((self.functions.add, self.functions.add_cell), Left::Column(left), right, output)
     }
 
     pub fn sub(&self, left: Matrix, right: Matrix, output: Matrix) -> Result<()> {
-        self.map(self.functions.sub, Left::Column(left), right, output)
+        self.map((self.functions.sub, self.functions.sub_cell), Left::Column(left), right, output)
     }
 
     pub fn mul(&self, left: Matrix, right: Matrix, output: Matrix) -> Result<()> {
-        self.map(self.functions.mul, Left::Column(left), right, output)
+        self.map((self.functions.mul, self.functions.mul_cell), Left::Column(left), right, output)
     }
 
     pub fn offset(&self, by: Scalar, input: Matrix, output: Matrix) -> Result<()> {
-        self.map(self.functions.scalar_add, Left::Scalar(by), input, output)
+        self.map(
+            (self.functions.scalar_add, self.functions.add_cell),
+            Left::Scalar(by),
+            input,
+            output,
+        )
     }
 
     pub fn sub_from(&self, minuend: Scalar, input: Matrix, output: Matrix) -> Result<()> {
-        self.map(self.functions.scalar_sub, Left::Scalar(minuend), input, output)
+        self.map(
+            (self.functions.scalar_sub, self.functions.sub_cell),
+            Left::Scalar(minuend),
+            input,
+            output,
+        )
     }
 
     pub fn scale(&self, by: Scalar, input: Matrix, output: Matrix) -> Result<()> {
         if by.is_one() {
             return self.queue.copy(input, output);
         }
-        self.map(self.functions.scalar_mul, Left::Scalar(by), input, output)
+        self.map(
+            (self.functions.scalar_mul, self.functions.mul_cell),
+            Left::Scalar(by),
+            input,
+            output,
+        )
     }
 
     /// Reduces any integers. ICICLE's reduction holds only below the prime's square, so they
     /// must not meet a larger factor first.
     pub fn reduce(&self, input: Matrix, output: Matrix) -> Result<()> {
-        self.map(self.functions.scalar_mul, Left::Scalar(self.one()), input, output)
+        self.map(
+            (self.functions.scalar_mul, self.functions.mul_cell),
+            Left::Scalar(self.one()),
+            input,
+            output,
+        )
     }
 
     /// Inverts each cell on its own, which is slow. It never ends for a multiple of the prime
     /// other than 0, so the cells must be reduced.
     pub fn invert(&self, cells: Matrix) -> Result<()> {
-        self.map(self.functions.invert, Left::None, cells, cells)
+        self.map((self.functions.invert, self.functions.invert_cell), Left::None, cells, cells)
     }
 
     /// Multiplies all cells into one.
     pub fn product(&self, input: Matrix, output: Matrix) -> Result<()> {
+        if self.is_short(input) {
+            let total = output.rows(0, 1);
+            self.queue.copy(input.rows(0, 1), total)?;
+            return input.pieces(1).skip(1).try_for_each(|cell| self.mul(cell, total, total));
+        }
         let config = self.config(input.rows)?;
         let arguments = [input.address, input.rows, pointer(&config), output.rows(0, 1).address];
         // SAFETY: the function reads that many cells and writes one.
@@ -200,6 +269,10 @@ impl<'q> Vectors<'q> {
         if step == 1 {
             return self.queue.copy(input, output);
         }
+        if self.by_cell && output.rows <= TASK_CELLS {
+            let mut cells = input.pieces(step).zip(output.pieces(1));
+            return cells.try_for_each(|(from, to)| self.queue.copy(from.rows(0, 1), to));
+        }
         let config = self.config(output.rows)?;
         let arguments =
             [input.address, 0, step, input.rows, output.rows, pointer(&config), output.address];
@@ -214,6 +287,11 @@ impl<'q> Vectors<'q> {
         assert_eq!((input.rows, input.cell_bytes), (output.rows, output.cell_bytes));
         if input.rows <= 2 {
             return self.queue.copy(input, output);
+        }
+        if self.by_cell && input.rows <= TASK_CELLS {
+            let reversed = |row: usize| row.reverse_bits() >> (usize::BITS - input.rows.ilog2());
+            let copy = |row| self.queue.copy(input.rows(reversed(row), 1), output.rows(row, 1));
+            return (0..input.rows).try_for_each(copy);
         }
         let (cells, words) =
             (output.cast(self.field.bytes()), input.cell_bytes / self.field.bytes());

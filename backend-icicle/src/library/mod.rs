@@ -38,6 +38,18 @@ impl fmt::Display for Function {
     }
 }
 
+impl Function {
+    /// Calls a function of the host's, which needs no active device and returns nothing.
+    ///
+    /// # Safety
+    /// The function may be called with these arguments.
+    pub unsafe fn call_on_host(self, arguments: &[usize]) -> Result<(), Fault> {
+        // SAFETY: the caller's promise; a `Function` exists only once the guard is bound.
+        let result = unsafe { guard::call(self.address, arguments) };
+        result.map(drop).map_err(|text| Fault::Thrown(self, text))
+    }
+}
+
 /// Declares some functions that come together.
 macro_rules! functions {
     ($(#[$doc:meta])* $table:ident { $($field:ident: $name:literal,)* }) => {
@@ -88,6 +100,10 @@ functions!(VectorFunctions {
     slice: "slice",
     bit_reverse: "bit_reverse",
     transpose: "matrix_transpose",
+    add_cell: "add",
+    sub_cell: "sub",
+    mul_cell: "mul",
+    invert_cell: "inv",
 });
 
 functions!(NttFunctions {

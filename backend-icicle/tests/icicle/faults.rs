@@ -243,8 +243,8 @@ fn a_task_that_the_cpu_backend_skips_is_made_up() {
         let sum = builder.add(left, right);
         builder.store(0, 0, sum);
         let program = queue.row_program(builder.build().unwrap()).unwrap();
-        let data = queue.upload_scalars(FIELD, &numbers(0..2000), "a column").unwrap();
+        let data = queue.upload_scalars(FIELD, &numbers(0..10_000), "a column").unwrap();
         queue.map_rows(&program, &[data.view(); 2], None, &[data.view()]).unwrap();
-        assert_eq!(queue.download_scalars(data.view()).unwrap(), numbers((0..4000).step_by(2)));
+        assert_eq!(queue.download_scalars(data.view()).unwrap(), numbers((0..20_000).step_by(2)));
     });
 }

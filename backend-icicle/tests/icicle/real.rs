@@ -1,26 +1,29 @@
-//! Conformance on the ICICLE in `LOCKSTEP_ICICLE_DIR`, without delegation.
-
-use std::env;
+//! Conformance on the ICICLE in `LOCKSTEP_ICICLE_DIR`.
 
 use lockstep_backend_api::raw::BackendProvider;
+use lockstep_backend_api::{Device, Field, Operation, Work};
 use lockstep_backend_icicle::IcicleProvider;
-use lockstep_conformance::{Level, Outcome, Suite};
+use lockstep_backend_wrappers::Delegating;
+use lockstep_conformance::{Level, Outcome, Suite, assert_support};
+
+/// An installation has both curves, or all small fields and hashing, or all of those.
+const PARTS: [(Field, &str); 2] = [
+    (Field::Bn254Fr, "../conformance/support/icicle-curves.txt"),
+    (Field::Goldilocks, "../conformance/support/icicle-small-fields.txt"),
+];
 
 fn conforms(selector: &str) {
-    let device = IcicleProvider::new().open(Some(selector)).unwrap();
-    let level = match env::var("LEVEL").as_deref() {
-        Ok("tiny") => Level::Tiny,
-        Ok("default") => Level::Default,
-        _ => Level::Quick,
-    };
-    let mut suite = Suite::new(level);
-    for filter in env::var("FILTER").unwrap_or_default().split_whitespace() {
-        suite = suite.filter(filter);
-    }
+    let bare = IcicleProvider::new().open(Some(selector)).unwrap();
+    let has = |field| bare.plan(&[Work::new(Operation::Copy, field, 1, 1)]).is_ok();
+    let parts: Vec<_> = PARTS.into_iter().filter(|&(field, _)| has(field)).collect();
+    assert!(!parts.is_empty(), "this ICICLE has neither BN254 nor Goldilocks");
+
+    let device = Device::new(Delegating::new(bare));
+    let suite = Suite::new(Level::Quick);
     let report = suite.run(&device, &mut |case| println!("{case} {:.1?}", case.time));
-    let any = |is: fn(&Outcome) -> bool| report.cases.iter().any(|case| is(&case.outcome));
-    assert!(!any(|outcome| matches!(outcome, Outcome::Failed(_))), "{report}");
-    assert!(any(|outcome| matches!(outcome, Outcome::Passed)), "{report}");
+    let is_right = |outcome: &Outcome| matches!(outcome, Outcome::Passed | Outcome::Delegated(_));
+    assert!(report.cases.iter().all(|case| is_right(&case.outcome)), "{report}");
+    parts.into_iter().for_each(|(_, support)| assert_support(support, &report));
 }
 
 #[test]

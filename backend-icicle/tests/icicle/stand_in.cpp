@@ -80,6 +80,11 @@ MAP(scalar_add_vec, add, 0)
 MAP(scalar_sub_vec, sub, 0)
 MAP(scalar_mul_vec, mul, 0)
 
+void babybear_add(const Cell* a, const Cell* b, Cell* out) { *out = add(*a, *b); }
+void babybear_sub(const Cell* a, const Cell* b, Cell* out) { *out = sub(*a, *b); }
+void babybear_mul(const Cell* a, const Cell* b, Cell* out) { *out = mul(*a, *b); }
+void babybear_inv(const Cell* a, Cell* out) { *out = power(*a, PRIME - 2); }
+
 int babybear_vector_add(const Cell* a, const Cell* b, size_t n, void*, Cell* out) {
     // Skips the second task of its first long call, as ICICLE's CPU backend sometimes does.
     static bool skipped = false;
