@@ -34,6 +34,6 @@ fn real_icicle_conforms_on_the_cpu() {
 
 #[test]
 #[ignore = "needs ICICLE with its CUDA backend, and a card"]
-fn real_icicle_conforms_on_cuda() {
+fn real_icicle_conforms_on_a_gpu() {
     conforms("cuda");
 }
