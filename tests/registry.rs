@@ -165,7 +165,8 @@ fn auto_gives_every_reason_when_nothing_is_left() {
     let error = registry.open_for(Some("auto"), Job::new(1, 0), plan).unwrap_err();
     let expected = [
         "auto is unavailable: no device can be used",
-        "host:0: too little device memory for a byte: 1 B wanted, 0 B free",
+        "host:0: too little device memory for a byte: 1 B wanted, 0 B free; free the device, \
+         raise LOCKSTEP_MEMORY_LIMIT if it is set, or use another backend",
         "card: card is unavailable: install its driver",
     ];
     assert_eq!(error.to_string(), expected.join("\n  "));

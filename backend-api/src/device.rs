@@ -162,7 +162,8 @@ impl fmt::Display for Operation {
 /// An operation at a shape, without its data: what a prover asks about before it starts.
 ///
 /// A search, a Merkle tree, a barycentric evaluation and a DEEP combination are described by their
-/// inputs instead of their output: the field, the tallest height, and the sum of the widths.
+/// inputs instead of their output: the field, the tallest height, and the sum of the widths. A fold
+/// stands for any arity up to 64; for a higher one, give a 64th of the input's rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Work {

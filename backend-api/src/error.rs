@@ -24,7 +24,8 @@ pub enum Error {
     InvalidArgument(String),
     /// An allocation did not fit. The device stays usable.
     #[error(
-        "too little device memory for {label}: {} wanted, {} free",
+        "too little device memory for {label}: {} wanted, {} free; free the device, raise \
+         LOCKSTEP_MEMORY_LIMIT if it is set, or use another backend",
         ByteSize(*wanted),
         ByteSize(*free)
     )]

@@ -19,7 +19,11 @@ struct Matrix {
 
 const GROUP_THREADS = {{ group_threads }}u;
 
+{% if immediate %}
+var<immediate> args: Args;
+{% else %}
 @group(0) @binding(0) var<uniform> args: Args;
+{% endif %}
 
 fn at(matrix: Matrix, row: u32, column: u32) -> u32 {
     return matrix.start + row * matrix.step + column * matrix.stride;

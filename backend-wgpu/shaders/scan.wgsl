@@ -5,6 +5,7 @@
 
 struct Args {
     grid: Grid,
+    // Without rows for a scan in place. A compiler may take two bindings to be apart, and store first.
     input: Matrix,
     // Without rows if only the ends are wanted.
     output: Matrix,
@@ -25,9 +26,15 @@ fn run(thread: u32) {
     if args.continues != 0u {
         total = load_ends(index, column);
     }
-    let end = min((index + 1u) * args.run_rows, args.input.rows);
+    let end = min((index + 1u) * args.run_rows, max(args.input.rows, args.output.rows));
     for (var row = index * args.run_rows; row < end; row++) {
-        let next = {{ "ext_mul" if multiplies else "ext_add" }}(total, load_input(row, column));
+        var value: Ext;
+        if args.input.rows != 0u {
+            value = load_input(row, column);
+        } else {
+            value = load_output(row, column);
+        }
+        let next = {{ "ext_mul" if multiplies else "ext_add" }}(total, value);
         if args.output.rows != 0u {
             store_output(row, column, ext_select(next, total, args.exclusive != 0u));
         }

@@ -14,6 +14,8 @@ pub(crate) struct Limits {
     pub int64: bool,
     pub subgroups: bool,
     pub software: bool,
+    /// The most bytes of arguments that go with a dispatch itself, and not through a buffer.
+    pub immediate_bytes: usize,
     pub binding_bytes: usize,
     pub buffer_bytes: usize,
     pub shared_bytes: usize,
@@ -68,7 +70,7 @@ fn heap_bytes(_: &wgpu::Adapter) -> Option<u64> {
 
 impl Adapter {
     /// Every adapter, by number: discrete GPUs first, and software last.
-    pub fn all() -> Result<Vec<Adapter>> {
+    pub fn all(options: &WgpuOptions) -> Result<Vec<Adapter>> {
         let mut adapters = Vec::new();
         if !wgpu::Instance::enabled_backend_features().is_empty() {
             adapters = pollster::block_on(instance().enumerate_adapters(wgpu::Backends::PRIMARY));
@@ -80,17 +82,24 @@ impl Adapter {
             return Err(Error::Unavailable { what: "wgpu".into(), remedy: remedy.into() });
         }
         adapters.sort_by_key(|raw| u64::MAX - products_per_second(raw.get_info().device_type));
-        Ok(adapters.into_iter().enumerate().map(|(index, raw)| Adapter::new(index, raw)).collect())
+        Ok(adapters
+            .into_iter()
+            .enumerate()
+            .map(|(index, raw)| Adapter::new(index, raw, options))
+            .collect())
     }
 
-    fn new(index: usize, raw: wgpu::Adapter) -> Self {
+    fn new(index: usize, raw: wgpu::Adapter, options: &WgpuOptions) -> Self {
         let about = raw.get_info();
         let software = about.device_type == DeviceType::Cpu;
         let info = DeviceInfo::new(
             format!("wgpu:{index}"),
             format!("{}, {:?}", about.name, about.backend),
             if software { DeviceKind::Software } else { DeviceKind::Gpu },
-            heap_bytes(&raw).unwrap_or(raw.limits().max_buffer_size),
+            options
+                .memory_bytes
+                .or_else(|| heap_bytes(&raw))
+                .unwrap_or(raw.limits().max_buffer_size),
             products_per_second(about.device_type),
         );
         let driver = format!("{} {}", about.driver, about.driver_info);
@@ -117,6 +126,7 @@ impl Adapter {
         let mut features = Features::empty();
         features.set(Features::SHADER_INT64, options.int64);
         features.set(Features::SUBGROUP, options.subgroups);
+        features.set(Features::IMMEDIATES, options.immediates);
         features &= self.raw.features();
 
         let mut granted = self.raw.limits();
@@ -126,6 +136,9 @@ impl Adapter {
         let binding = binding.min(buffer).min(1 << 31);
         let shared = options.shared_bytes.min(granted.max_compute_workgroup_storage_size.into());
         let workgroups = granted.max_compute_workgroups_per_dimension.min(options.workgroups);
+        // Longer arguments have arrays, which are slow to index there.
+        let immediate = if features.contains(Features::IMMEDIATES) { 256 } else { 0 };
+        granted.max_immediate_size = granted.max_immediate_size.min(immediate);
         granted.max_buffer_size = buffer;
         granted.max_storage_buffer_binding_size = binding;
         granted.max_compute_workgroup_storage_size = shared as u32;
@@ -137,6 +150,7 @@ impl Adapter {
             int64: features.contains(Features::SHADER_INT64),
             subgroups: features.contains(Features::SUBGROUP),
             software: self.info.kind == DeviceKind::Software,
+            immediate_bytes: granted.max_immediate_size as usize,
             binding_bytes: binding as usize,
             buffer_bytes: buffer as usize,
             shared_bytes: shared as usize,

@@ -46,6 +46,11 @@ impl Context {
         (self.tile_cells(cell_bytes).min(rows.saturating_mul(columns)) * cell_bytes) as u64
     }
 
+    /// The most bytes of any tile.
+    pub fn full_tile_bytes(&self, cell_bytes: usize) -> u64 {
+        self.tile_bytes(cell_bytes, usize::MAX, 1)
+    }
+
     pub fn unsupported(&self, operation: Operation, on: impl std::fmt::Display) -> Error {
         operation.unsupported(&self.info.id, on)
     }
@@ -62,7 +67,7 @@ impl WgpuBackend {
         let stream = Arc::new(Stream::new(device, queue, limits, &info.id)?);
         Ok(WgpuBackend(Arc::new(Context {
             tables: TableCache::default(),
-            pipelines: Pipelines::new(&stream.device, limits),
+            pipelines: Pipelines::new(limits),
             staging: Staging::default(),
             pool: Arc::new(Pool::new(stream.clone(), meter.clone(), limits.buffer_bytes)),
             info,
@@ -94,6 +99,8 @@ impl ComputeBackend for WgpuBackend {
 
     fn trim(&self) -> Result<()> {
         self.0.tables.clear();
-        self.0.pool.trim()
+        self.0.pool.trim()?;
+        self.0.staging.trim();
+        Ok(())
     }
 }

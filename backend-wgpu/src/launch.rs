@@ -6,7 +6,6 @@ use crate::copy;
 use crate::kernels::Kernel;
 use crate::matrix::Matrix;
 use crate::queue::Queue;
-use crate::stream::ARGS_BYTES;
 
 /// The most matrices that a kernel has.
 pub(crate) const MAX_BINDINGS: usize = 7;
@@ -131,16 +130,17 @@ impl Queue {
         kernel: Kernel,
         threads: usize,
         cost: usize,
-        args: Args<'_>,
+        mut args: Args<'_>,
     ) -> Result<()> {
         if threads == 0 {
             return Ok(());
         }
+        args.align();
         let (context, Args { mut bytes, matrices }) = (&*self.context, args);
         let (stream, limits) = (&context.stream, context.limits);
-        let pipeline = context.pipelines.get(stream, kernel, matrices.len())?;
+        let pipeline = context.pipelines.get(stream, kernel, bytes.len(), matrices.len())?;
 
-        let mut buffers = vec![(stream.args.clone(), 0, ARGS_BYTES)];
+        let mut buffers = Vec::new();
         let mut copies = Vec::new();
         for (place, access) in matrices {
             let matrix = match access {
@@ -170,7 +170,7 @@ impl Queue {
             let cell_bytes = matrix.cell_bytes();
             buffers.push((buffer.clone(), cells.start * cell_bytes, cells.len() * cell_bytes));
         }
-        let bindings = context.pipelines.bind(stream, &buffers);
+        let bindings = pipeline.bind(stream, &buffers);
 
         let group_cost = pipeline.group_threads.saturating_mul(cost.max(1));
         let most = (limits.submission_cost / group_cost).clamp(1, limits.workgroups);
@@ -179,7 +179,7 @@ impl Queue {
         for part in crate::matrix::ranges(groups, groups.div_ceil(groups.div_ceil(most))) {
             put_words(&mut bytes, &[part.start, threads]);
             let cost = part.len().saturating_mul(group_cost);
-            stream.dispatch((&pipeline.raw, &bindings), &bytes, part.len(), cost)?;
+            stream.dispatch((&pipeline, &bindings), &bytes, part.len(), cost)?;
         }
         copies.iter().try_for_each(|(access, dense)| match *access {
             Access::Write(matrix) | Access::Update(matrix) => {

@@ -94,6 +94,11 @@ impl<'a> Matrix<'a> {
         (self.rows.saturating_sub(1) * self.step, self.columns.saturating_sub(1) * self.stride)
     }
 
+    /// Whether the first cell is the other's too.
+    pub fn starts_with(&self, other: &Matrix<'_>) -> bool {
+        std::ptr::eq(self.storage, other.storage) && self.offset == other.offset
+    }
+
     /// Whether the cells, column after column, are consecutive.
     pub fn is_contiguous(&self) -> bool {
         (self.rows <= 1 || self.step == 1) && (self.columns <= 1 || self.stride == self.rows)

@@ -1,6 +1,7 @@
 //! Device memory: storage of any size, and the pool of buffers behind it.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use lockstep_backend_api::raw::Reservation;
@@ -10,6 +11,8 @@ use wgpu::{Buffer, BufferUsages};
 use crate::lock;
 use crate::stream::{Command, Stream};
 
+/// The owner of what outlives jobs and holds nothing of theirs, and so starts from wiped memory.
+pub(crate) const NO_JOB: u64 = u64::MAX;
 /// The most buffers that wait in the pool.
 const MAX_SPARES: usize = 1024;
 
@@ -28,11 +31,19 @@ pub(crate) struct Pool {
     max_bytes: usize,
     /// The longest unused first.
     spares: Mutex<VecDeque<Spare>>,
+    /// The jobs that have not ended.
+    jobs: Mutex<HashSet<u64>>,
 }
 
 impl Pool {
     pub fn new(stream: Arc<Stream>, meter: Meter, max_bytes: usize) -> Self {
-        Pool { stream, meter, max_bytes: max_bytes / 16 * 16, spares: Mutex::default() }
+        Pool {
+            stream,
+            meter,
+            max_bytes: max_bytes / 16 * 16,
+            spares: Mutex::default(),
+            jobs: Mutex::default(),
+        }
     }
 
     fn wipe(&self, spare: &mut Spare) {
@@ -41,8 +52,17 @@ impl Pool {
         }
     }
 
+    /// The number of a new job.
+    pub fn begin_job(&self) -> u64 {
+        static NEXT_JOB: AtomicU64 = AtomicU64::new(0);
+        let job = NEXT_JOB.fetch_add(1, Ordering::Relaxed);
+        lock(&self.jobs).insert(job);
+        job
+    }
+
     /// Wipes what a job has left.
     pub fn end_job(&self, job: u64) {
+        lock(&self.jobs).remove(&job);
         let mut spares = lock(&self.spares);
         spares.iter_mut().filter(|spare| spare.job == Some(job)).for_each(|spare| self.wipe(spare));
     }
@@ -85,6 +105,11 @@ impl Pool {
             self.stream.wait()?;
         }
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        self.create(bytes, usage)
+    }
+
+    /// A new buffer, if need be in the place of the spares; or `None` if the driver has too little.
+    pub fn create(&self, bytes: usize, usage: BufferUsages) -> Result<Option<Buffer>> {
         match self.stream.buffer(bytes, usage)? {
             None => self.trim().and_then(|()| self.stream.buffer(bytes, usage)),
             buffer => Ok(buffer),
@@ -140,7 +165,13 @@ pub(crate) struct Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        let job = Some(self.job);
-        lock(&self.pool.spares).extend(self.chunks.drain(..).map(|buffer| Spare { buffer, job }));
+        let (pool, job) = (&self.pool, Some(self.job));
+        lock(&pool.spares).extend(self.chunks.drain(..).map(|buffer| Spare { buffer, job }));
+        let outlived = self.job != NO_JOB && !lock(&pool.jobs).contains(&self.job);
+        if outlived {
+            pool.end_job(self.job);
+            // A lost device has nothing left to wipe.
+            let _ = pool.stream.flush();
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Merkle trees. See `leaves.wgsl` and `pairs.wgsl`.
 
+use std::ops::Range;
+
 use lockstep_backend_api::raw::Merkle;
 use lockstep_backend_api::{Element, MerkleOptions, Operation, Order, Result, Work};
 
@@ -27,38 +29,33 @@ pub(crate) fn workspace(context: &Context, work: &Work) -> u64 {
         + 4 * context.tile_bytes(DIGEST_BYTES, rows, 1)
 }
 
-/// Matrices with a row for each leaf, whose columns in turn are the leaves' elements.
-fn leaf_columns<'a>(matrices: &[Matrix<'a>], options: &MerkleOptions) -> Vec<Matrix<'a>> {
-    let per_leaf = options.rows_per_leaf;
-    let item = |matrix: Matrix<'a>, item: usize| match options.order {
-        Order::Natural => matrix.every(item, per_leaf),
-        Order::BitReversed => {
-            let len = matrix.rows / per_leaf;
-            let part = item.reverse_bits().checked_shr(usize::BITS - per_leaf.ilog2()).unwrap_or(0);
-            matrix.rows(part * len..(part + 1) * len)
+/// Some elements of every leaf: matrices with a row for each leaf, whose columns are those elements.
+fn parts<'a>(
+    matrices: &[Matrix<'a>],
+    options: &MerkleOptions,
+    elements: Range<usize>,
+) -> Vec<Matrix<'a>> {
+    let (per_leaf, mut parts, mut first) = (options.rows_per_leaf, Vec::new(), 0);
+    for &matrix in matrices {
+        let (width, len) = (matrix.columns, matrix.rows / per_leaf);
+        let [start, end] =
+            [elements.start, elements.end].map(|at| at.saturating_sub(first).min(width * per_leaf));
+        for item in (start / width..end.div_ceil(width)).filter(|_| start < end) {
+            let rows = match options.order {
+                Order::Natural => matrix.every(item, per_leaf),
+                Order::BitReversed => {
+                    let part = item.reverse_bits().checked_shr(usize::BITS - per_leaf.ilog2());
+                    let top = part.unwrap_or(0) * len;
+                    matrix.rows(top..top + len)
+                }
+            };
+            parts.push(
+                rows.columns(start.saturating_sub(item * width)..width.min(end - item * width)),
+            );
         }
-    };
-    matrices
-        .iter()
-        .flat_map(|&matrix| (0..per_leaf).map(move |index| item(matrix, index)))
-        .collect()
-}
-
-/// Cuts the columns of some matrices into segments of `len`, each a list of parts of the matrices.
-fn segments<'a>(matrices: &[Matrix<'a>], len: usize) -> Vec<Vec<Matrix<'a>>> {
-    let (mut segments, mut room) = (Vec::new(), 0);
-    for mut rest in matrices.iter().copied() {
-        while rest.columns > 0 {
-            if room == 0 {
-                segments.push(Vec::new());
-                room = len;
-            }
-            let count = room.min(rest.columns);
-            segments.last_mut().into_iter().for_each(|parts| parts.push(rest.columns(0..count)));
-            (rest, room) = (rest.columns(count..rest.columns), room - count);
-        }
+        first += width * per_leaf;
     }
-    segments
+    parts
 }
 
 struct Tree<'a> {
@@ -109,23 +106,25 @@ impl Tree<'_> {
     fn absorb(&self, matrices: &[Matrix<'_>], joins: bool) -> Result<()> {
         let (queue, sponge) = (self.queue, self.leaves.sponge());
         let (context, cell_bytes) = (&*queue.context, sponge.field().bytes());
-        let columns = leaf_columns(matrices, self.options);
-        let (len, segments) = (columns[0].rows, segments(&columns, LAUNCH_BLOCKS * sponge.rate()));
-        let width = |parts: &[Matrix<'_>]| parts.iter().map(|part| part.columns).sum::<usize>();
+        let per_leaf = self.options.rows_per_leaf;
+        let elements = matrices.iter().map(|matrix| matrix.columns * per_leaf).sum::<usize>();
+        let (len, widest) =
+            (matrices[0].rows / per_leaf, elements.min(LAUNCH_BLOCKS * sponge.rate()));
         let state_bytes = 4 * sponge.state_words();
-        let mut most = (context.tile_cells(cell_bytes) / width(&segments[0])).min(len);
+        let mut most = (context.tile_cells(cell_bytes) / widest).min(len);
         most = most.min(self.tile_digests()).min(context.tile_cells(state_bytes));
 
         let held = |needed: bool| if needed { most } else { 0 };
         let states =
-            queue.scratch(state_bytes, held(segments.len() > 1), 1, "the states of leaves")?;
+            queue.scratch(state_bytes, held(elements > widest), 1, "the states of leaves")?;
         let digests = queue.scratch(DIGEST_BYTES, held(joins), 1, "the digests of leaves")?;
         for rows in ranges(len, most) {
             let level = self.level(len).rows(rows.clone());
             let to = if joins { digests.shaped(rows.len(), 1) } else { level };
-            for (index, parts) in segments.iter().enumerate() {
+            for segment in ranges(elements, widest) {
+                let parts = parts(matrices, self.options, segment.clone());
                 // A kernel reads one matrix, so several are packed into one.
-                let packed_width = if parts.len() > 1 { width(parts) } else { 0 };
+                let packed_width = if parts.len() > 1 { segment.len() } else { 0 };
                 let packed =
                     queue.scratch(cell_bytes, rows.len(), packed_width, "packed leaves")?;
                 let mut input = parts[0].rows(rows.clone());
@@ -137,14 +136,14 @@ impl Tree<'_> {
                             .map(|()| first + part.columns)
                     })?;
                 }
-                let to = if index + 1 == segments.len() { Write(to) } else { Unused };
+                let to = if segment.end == elements { Write(to) } else { Unused };
                 let args = args![
                     Read(input),
                     Update(states.all()),
                     to,
                     self.leaves,
                     input.columns,
-                    index > 0
+                    segment.start > 0
                 ];
                 let cost = input.columns.div_ceil(sponge.rate()) * PERMUTATION_COST;
                 queue.launch(Kernel::HashLeaves(sponge), rows.len(), cost, args)?;

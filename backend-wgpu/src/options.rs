@@ -16,10 +16,11 @@ const MIN_SHARED: u64 = 2 << 10;
 ///
 /// | Item | Meaning |
 /// |---|---|
-/// | `no-int64`, `no-subgroups` | do without that optional feature |
+/// | `no-int64`, `no-subgroups`, `no-immediates` | do without that optional feature |
 /// | `binding=SIZE`, `buffer=SIZE` | the largest storage binding and buffer, from 128KiB on |
 /// | `shared=SIZE` | the most workgroup memory, from 2KiB on |
 /// | `workgroups=N` | the most workgroups in a dispatch |
+/// | `memory=SIZE` | the adapter's memory, which only Vulkan tells |
 ///
 /// ```
 /// let options: lockstep_backend_wgpu::WgpuOptions = "no-int64,binding=64MiB".parse()?;
@@ -29,6 +30,8 @@ const MIN_SHARED: u64 = 2 << 10;
 pub struct WgpuOptions {
     pub(crate) int64: bool,
     pub(crate) subgroups: bool,
+    pub(crate) immediates: bool,
+    pub(crate) memory_bytes: Option<u64>,
     pub(crate) binding_bytes: u64,
     pub(crate) buffer_bytes: u64,
     pub(crate) shared_bytes: u64,
@@ -40,6 +43,8 @@ impl Default for WgpuOptions {
         WgpuOptions {
             int64: true,
             subgroups: true,
+            immediates: true,
+            memory_bytes: None,
             binding_bytes: u64::MAX,
             buffer_bytes: u64::MAX,
             shared_bytes: u64::MAX,
@@ -65,6 +70,8 @@ impl WgpuOptions {
             match item.split_once('=').map(|(name, value)| (name.trim(), value.trim())) {
                 None if item == "no-int64" => options.int64 = false,
                 None if item == "no-subgroups" => options.subgroups = false,
+                None if item == "no-immediates" => options.immediates = false,
+                Some(("memory", value)) => options.memory_bytes = Some(size(value, MIN_BINDING)?),
                 Some(("binding", value)) => options.binding_bytes = size(value, MIN_BINDING)?,
                 Some(("buffer", value)) => options.buffer_bytes = size(value, MIN_BINDING)?,
                 Some(("shared", value)) => options.shared_bytes = size(value, MIN_SHARED)?,
@@ -73,8 +80,9 @@ impl WgpuOptions {
                     options.workgroups = count.ok_or_else(|| bad("needs a number from 1 on"))?;
                 }
                 _ => {
-                    return Err(bad("is none of no-int64, no-subgroups, binding=SIZE, \
-                                    buffer=SIZE, shared=SIZE and workgroups=N"));
+                    return Err(bad("is none of no-int64, no-subgroups, no-immediates, \
+                                    binding=SIZE, buffer=SIZE, shared=SIZE, workgroups=N and \
+                                    memory=SIZE"));
                 }
             }
         }
@@ -96,10 +104,13 @@ mod tests {
 
     #[test]
     fn every_item_is_read() {
-        let text = " no-int64, no-subgroups,binding = 1MiB,buffer=2MB,shared=4KiB,workgroups=7,";
+        let text = " no-int64, no-subgroups,no-immediates,binding = 1MiB,buffer=2MB,shared=4KiB,\
+                    workgroups=7,memory=8GiB,";
         let expected = WgpuOptions {
             int64: false,
             subgroups: false,
+            immediates: false,
+            memory_bytes: Some(8 << 30),
             binding_bytes: 1 << 20,
             buffer_bytes: 2_000_000,
             shared_bytes: 4096,

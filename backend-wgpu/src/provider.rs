@@ -27,14 +27,18 @@ impl WgpuProvider {
         WgpuProvider { options: Some(options) }
     }
 
+    fn options(&self) -> Result<WgpuOptions> {
+        self.options.clone().map_or_else(WgpuOptions::from_environment, Ok)
+    }
+
     pub(crate) fn backend(&self, selector: Option<&str>) -> Result<WgpuBackend> {
         let number = |text: &str| {
             let bad = format!("wgpu:{text} names no adapter: give its number, as in wgpu:0");
             text.parse::<usize>().map_err(|_| Error::InvalidArgument(bad))
         };
         let index = selector.map(number).transpose()?;
-        let options = self.options.clone().map_or_else(WgpuOptions::from_environment, Ok)?;
-        let adapters = Adapter::all()?;
+        let options = self.options()?;
+        let adapters = Adapter::all(&options)?;
         let usable = || adapters.iter().position(|adapter| adapter.check().is_ok());
         let index = index.or_else(usable).unwrap_or_default();
         let Some(adapter) = adapters.get(index) else {
@@ -51,7 +55,7 @@ impl BackendProvider for WgpuProvider {
     }
 
     fn devices(&self) -> Vec<Result<DeviceInfo>> {
-        match Adapter::all() {
+        match self.options().and_then(|options| Adapter::all(&options)) {
             Ok(adapters) => adapters.into_iter().map(|a| a.check().map(|()| a.info)).collect(),
             Err(error) => vec![Err(error)],
         }

@@ -1,7 +1,6 @@
 //! One job's access to the device's stream.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use lockstep_backend_api::raw::{BackendQueue, Handle, Op, Resident, View};
 use lockstep_backend_api::{Element, Encoding, Error, Meter, Result, Source};
@@ -18,12 +17,21 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub fn new(context: Arc<Context>) -> Self {
-        static NEXT_JOB: AtomicU64 = AtomicU64::new(0);
-        Queue { context, job: NEXT_JOB.fetch_add(1, Ordering::Relaxed) }
+        Queue { job: context.pool.begin_job(), context }
     }
 
     pub fn allocate(&self, cell_bytes: usize, len: usize, label: &str) -> Result<Storage> {
-        let storage = self.context.pool.allocate(self.job, cell_bytes, len, label)?;
+        self.allocate_for(self.job, cell_bytes, len, label)
+    }
+
+    pub fn allocate_for(
+        &self,
+        job: u64,
+        cell_bytes: usize,
+        len: usize,
+        label: &str,
+    ) -> Result<Storage> {
+        let storage = self.context.pool.allocate(job, cell_bytes, len, label)?;
         if self.context.meter.poisons() {
             copy::fill(self, Matrix::whole(&storage), u32::from_le_bytes([Meter::POISON; 4]))?;
         }

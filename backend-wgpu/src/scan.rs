@@ -39,14 +39,11 @@ impl Scan {
         let (kernel, threads) =
             (Kernel::Scan(self.algebra, self.multiplies), ends.len() / self.degree());
         let ends = if continues { Update(ends) } else { Write(ends) };
-        let args = args![
-            Read(input),
-            output.map_or(Unused, Write),
-            ends,
-            RUN_ROWS,
-            continues,
-            self.exclusive
-        ];
+        let matrices = match output {
+            Some(output) if output.starts_with(&input) => [Unused, Update(output)],
+            _ => [Read(input), output.map_or(Unused, Write)],
+        };
+        let args = args![matrices, ends, RUN_ROWS, continues, self.exclusive];
         queue.launch(
             kernel,
             threads,
@@ -79,11 +76,14 @@ pub(crate) fn run(queue: &Queue, field: Field, op: &raw::Scan<'_>) -> Result<()>
     let (input, output, options) = (Matrix::of(&op.input)?, Matrix::of(&op.output)?, op.options);
     let algebra = Some(options.extension.map_or(Algebra::Field(field), Algebra::Extension));
     let scan = Scan { algebra, multiplies: options.multiplies, exclusive: options.exclusive };
-    let width = if op.total.is_some() { 0 } else { input.columns };
+    let cells = queue.context.tile_cells(field.bytes());
+    let width = if op.total.is_some() { 0 } else { input.columns.min(cells) };
     let own = queue.scratch(field.bytes(), 1, width, "a scan's total")?;
-    let total = op.total.as_ref().map_or(Ok(own.all()), Matrix::of)?;
-    input.tiles(queue.context.tile_cells(field.bytes()), scan.degree()).try_for_each(|tile| {
+    let total = op.total.as_ref().map(Matrix::of).transpose()?;
+    input.tiles(cells, scan.degree()).try_for_each(|tile| {
         let matrices = (input.tile(&tile), Some(output.tile(&tile)));
-        scan.tile(queue, matrices, total.columns(tile.1), tile.0.start > 0)
+        let total =
+            total.map_or_else(|| own.shaped(1, tile.1.len()), |all| all.columns(tile.1.clone()));
+        scan.tile(queue, matrices, total, tile.0.start > 0)
     })
 }

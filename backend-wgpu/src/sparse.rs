@@ -20,7 +20,8 @@ fn tile_len(context: &Context, cell_bytes: usize, rows: usize) -> usize {
 
 pub(crate) fn workspace(context: &Context, work: &Work) -> u64 {
     let cell_bytes = work.element.bytes();
-    5 * (tile_len(context, cell_bytes, work.rows) * cell_bytes) as u64
+    4 * (tile_len(context, cell_bytes, work.rows) * cell_bytes) as u64
+        + context.full_tile_bytes(cell_bytes)
 }
 
 pub(crate) fn run(queue: &Queue, field: Field, op: &SparseMul<'_>) -> Result<()> {
@@ -30,7 +31,7 @@ pub(crate) fn run(queue: &Queue, field: Field, op: &SparseMul<'_>) -> Result<()>
     let most = tile_len(&queue.context, field.bytes(), output.rows);
     // A vector that binds in place needs no windows.
     let whole = vector.len() > 0 && vector.binding(queue.context.limits.binding_bytes).is_some();
-    let window = if whole { vector.rows } else { most };
+    let window = if whole { vector.rows } else { queue.context.tile_cells(field.bytes()) };
 
     let held = queue.scratch(field.bytes(), values.rows.min(most) + 1, 1, "a sparse product")?;
     let total = held.all().rows(held.rows - 1..held.rows);

@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 
 use crate::backend::Context;
 use crate::lock;
-use crate::stream::{Command, Stream};
+use crate::stream::Command;
 
 /// The most bytes in one copy.
 const SLOT_BYTES: usize = 16 << 20;
@@ -49,9 +49,9 @@ fn slot_size(context: &Context, bytes: usize) -> u64 {
     (1 << bits).min(context.limits.buffer_bytes as u64 / 16 * 16)
 }
 
-fn new_buffer(stream: &Stream, bytes: u64, usage: BufferUsages) -> Result<Buffer> {
+fn new_buffer(context: &Context, bytes: u64, usage: BufferUsages) -> Result<Buffer> {
     let exhausted = Error::OutOfMemory { label: "a staging buffer".into(), wanted: bytes, free: 0 };
-    stream.buffer(bytes as usize, usage)?.ok_or(exhausted)
+    context.pool.create(bytes as usize, usage)?.ok_or(exhausted)
 }
 
 /// Splits mapped memory into shares of whole cells, each with its offset.
@@ -75,8 +75,8 @@ impl Staging {
         }
     }
 
-    fn take_slot(&self, stream: &Stream, size: u64) -> Result<Slot> {
-        let mut patience = Duration::ZERO;
+    fn take_slot(&self, context: &Context, size: u64) -> Result<Slot> {
+        let (stream, mut patience) = (&context.stream, Duration::ZERO);
         loop {
             let mut slots = lock(&self.slots);
             if let Some(index) = slots.iter().rposition(|slot| slot.buffer.size() == size) {
@@ -87,7 +87,7 @@ impl Staging {
                 stream.flush()?;
             } else if !patience.is_zero() {
                 let usage = BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC;
-                return Ok(Slot { buffer: new_buffer(stream, size, usage)?, dirty: 0 });
+                return Ok(Slot { buffer: new_buffer(context, size, usage)?, dirty: 0 });
             }
             stream.poll(Some(patience))?;
             patience = Duration::from_micros(100);
@@ -104,7 +104,7 @@ impl Staging {
         targets: &[(Buffer, u64, u64)],
     ) -> Result<()> {
         let (stream, len) = (&context.stream, targets.iter().map(|to| to.2 as usize).sum());
-        let mut slot = self.take_slot(stream, slot_size(context, len))?;
+        let mut slot = self.take_slot(context, slot_size(context, len))?;
         slot.dirty = slot.dirty.max(len);
         let mapped = slot.buffer.get_mapped_range_mut(..).map_err(|error| stream.fail(error));
         let filled = mapped.and_then(|mut mapped| {
@@ -124,7 +124,9 @@ impl Staging {
             return filled;
         }
 
-        let (buffer, size, mut at) = (slot.buffer.clone(), slot.buffer.size() as usize, 0);
+        // Small slots count for more, which limits their number.
+        let size = (slot.buffer.size() as usize).max(SHARE_BYTES);
+        let (buffer, mut at) = (slot.buffer.clone(), 0);
         buffer.unmap();
         for &(ref to, offset, bytes) in targets {
             let (from, to) = ((buffer.clone(), at), (to.clone(), offset));
@@ -159,7 +161,7 @@ impl Staging {
             fitting.map(|index| landings.swap_remove(index))
         };
         let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
-        let (landing, mut at) = (spare.map_or_else(|| new_buffer(stream, size, usage), Ok)?, 0);
+        let (landing, mut at) = (spare.map_or_else(|| new_buffer(context, size, usage), Ok)?, 0);
         for &(ref from, offset, bytes) in origins {
             let (from, to) = ((from.clone(), offset), (landing.clone(), at));
             stream.record(Command::Copy { from, to, bytes });
@@ -191,6 +193,13 @@ impl Staging {
         Ok(())
     }
 
+    /// Gives the idle buffers back to the driver.
+    pub fn trim(&self) {
+        self.wipe();
+        lock(&self.slots).retain(|slot| slot.dirty > 0);
+        lock(&self.landings).clear();
+    }
+
     /// Zeroes what the idle slots have held.
     pub fn wipe(&self) {
         let dirty: Vec<_> = lock(&self.slots).extract_if(.., |slot| slot.dirty > 0).collect();
@@ -204,5 +213,11 @@ impl Staging {
             slot.dirty = 0;
             lock(&self.slots).push(slot);
         }
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        self.wipe();
     }
 }

@@ -1,5 +1,6 @@
 //! The one ordered stream of commands that all queues of a device share.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use wgpu::wgt::PollType;
 use wgpu::{Buffer, BufferUsages, MapMode};
 
 use crate::adapter::Limits;
+use crate::kernels::Pipeline;
 use crate::lock;
 
 /// The most bytes in the arguments of a kernel.
@@ -19,11 +21,22 @@ const ARGS_ALIGNMENT: usize = 256;
 /// A wait polls for this long before it sleeps, since waking takes longer than a small kernel.
 const SPIN: Duration = Duration::from_millis(2);
 
+/// A batch of so many is submitted, however little they cost.
+const MAX_COMMANDS: usize = 32;
+/// The host waits after so many submissions, lest it hold the memory of ever more.
+const MAX_SUBMISSIONS: usize = 256;
+
+/// Where a dispatch's arguments are.
+pub(crate) enum Place {
+    Immediate(Vec<u8>),
+    Buffer { offset: u32 },
+}
+
 pub(crate) enum Command {
     Dispatch {
         pipeline: wgpu::ComputePipeline,
         bindings: wgpu::BindGroup,
-        args: u32,
+        args: Place,
         groups: u32,
     },
     Copy {
@@ -53,6 +66,8 @@ pub(crate) struct Stream {
     /// What a kernel gets for a matrix that it does not use.
     pub placeholder: Buffer,
     batch: Mutex<Batch>,
+    /// Since the last wait.
+    submissions: AtomicUsize,
     failure: Failure,
 }
 
@@ -91,8 +106,9 @@ impl Stream {
         };
         let args = buffer(ARGS_BUFFER_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
         let placeholder = buffer(1024, BufferUsages::STORAGE);
+        let (batch, submissions) = Default::default();
         let stream =
-            Stream { device, queue, limits, args, placeholder, batch: Mutex::default(), failure };
+            Stream { device, queue, limits, args, placeholder, batch, submissions, failure };
         stream.check().map(|()| stream)
     }
 
@@ -127,25 +143,35 @@ impl Stream {
     /// Records a dispatch that costs about that many operations on words.
     pub fn dispatch(
         &self,
-        (pipeline, bindings): (&wgpu::ComputePipeline, &wgpu::BindGroup),
+        (pipeline, bindings): (&Pipeline, &wgpu::BindGroup),
         args: &[u8],
         groups: usize,
         cost: usize,
     ) -> Result<()> {
         let mut batch = lock(&self.batch);
         let start = batch.args.len();
-        batch.args.extend_from_slice(args);
-        batch.args.resize(start + args.len().next_multiple_of(ARGS_ALIGNMENT), 0);
-        let (pipeline, bindings) = (pipeline.clone(), bindings.clone());
-        let (args, groups) = (start as u32, groups as u32);
+        let args = if pipeline.immediate {
+            Place::Immediate(args.to_vec())
+        } else {
+            batch.args.extend_from_slice(args);
+            batch.args.resize(start + args.len().next_multiple_of(ARGS_ALIGNMENT), 0);
+            Place::Buffer { offset: start as u32 }
+        };
+        let (pipeline, bindings, groups) = (pipeline.raw.clone(), bindings.clone(), groups as u32);
         batch.commands.push(Command::Dispatch { pipeline, bindings, args, groups });
         batch.cost = batch.cost.saturating_add(cost);
         // Submitting early also lets the device start while the host records.
-        let worthwhile = batch.cost >= self.limits.submission_cost / 16;
+        let worthwhile =
+            batch.cost >= self.limits.submission_cost / 16 || batch.commands.len() >= MAX_COMMANDS;
         if worthwhile || batch.args.len() + ARGS_BYTES > ARGS_BUFFER_BYTES {
             self.submit(&mut batch);
         }
-        self.check()
+        drop(batch);
+        if self.submissions.load(Ordering::Relaxed) >= MAX_SUBMISSIONS {
+            self.wait()
+        } else {
+            self.check()
+        }
     }
 
     fn submit(&self, batch: &mut Batch) {
@@ -165,7 +191,13 @@ impl Stream {
                         encoder.begin_compute_pass(&Default::default()).forget_lifetime()
                     });
                     pass.set_pipeline(&pipeline);
-                    pass.set_bind_group(0, &bindings, &[args]);
+                    match args {
+                        Place::Buffer { offset } => pass.set_bind_group(0, &bindings, &[offset]),
+                        Place::Immediate(bytes) => {
+                            pass.set_bind_group(0, &bindings, &[]);
+                            pass.set_immediates(0, &bytes);
+                        }
+                    }
                     pass.dispatch_workgroups(groups, 1, 1);
                 }
                 Command::Copy { from, to, bytes } => {
@@ -181,6 +213,7 @@ impl Stream {
         }
         drop(pass);
         self.queue.submit([encoder.finish()]);
+        self.submissions.fetch_add(1, Ordering::Relaxed);
         for (buffer, mode, tell) in maps {
             buffer.map_async(mode, .., |outcome| tell(outcome.is_ok()));
         }
@@ -211,6 +244,7 @@ impl Stream {
     /// Waits for all that is recorded.
     pub fn wait(&self) -> Result<()> {
         self.flush()?;
+        self.submissions.store(0, Ordering::Relaxed);
         // A software adapter needs the core for itself.
         let end = Instant::now() + if self.limits.software { Duration::ZERO } else { SPIN };
         while !self.poll((Instant::now() < end).then_some(Duration::ZERO))? {}

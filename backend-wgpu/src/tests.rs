@@ -9,8 +9,8 @@ use lockstep_conformance::{Level, Suite, assert_support};
 use crate::WgpuProvider;
 use crate::backend::{Context, WgpuBackend};
 
-const TINY_LIMITS: &str =
-    "no-int64,no-subgroups,binding=128KiB,buffer=200KiB,shared=2KiB,workgroups=50";
+const TINY_LIMITS: &str = "no-int64,no-subgroups,no-immediates,\
+     binding=128KiB,buffer=200KiB,shared=2KiB,workgroups=50";
 
 fn open(options: &str) -> (Device, Arc<Context>) {
     let provider = WgpuProvider::with_options(options.parse().unwrap());

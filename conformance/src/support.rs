@@ -113,9 +113,13 @@ impl Support {
     }
 }
 
-/// A lack of memory says nothing about the backend.
+/// A lack of memory says nothing about the backend, and nor does an empty output, which takes no work.
 fn telling(report: &Report) -> impl Iterator<Item = &CaseReport> {
-    report.cases.iter().filter(|case| !matches!(case.outcome, Outcome::Skipped(_)))
+    report.cases.iter().filter(|case| match case.outcome {
+        Outcome::Skipped(_) => false,
+        Outcome::Passed | Outcome::Delegated(_) => case.has_output(),
+        _ => true,
+    })
 }
 
 impl fmt::Display for Support {

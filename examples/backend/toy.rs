@@ -76,6 +76,15 @@ struct Storage {
     _booking: Reservation,
 }
 
+impl Drop for Storage {
+    /// Another job may get this memory next.
+    fn drop(&mut self) {
+        let bytes = self.bytes.get_mut().unwrap_or_else(PoisonError::into_inner);
+        bytes.fill(0);
+        std::hint::black_box(bytes);
+    }
+}
+
 fn storage<'a>(view: &View<'a>) -> Result<MutexGuard<'a, Vec<u8>>> {
     Ok(downcast::<Storage>(view.storage)?.bytes.lock().unwrap_or_else(PoisonError::into_inner))
 }

@@ -5,6 +5,7 @@ pub mod abi;
 mod guard;
 mod search;
 mod target;
+mod workspace;
 
 use std::collections::HashMap;
 use std::ffi::CString;
@@ -14,6 +15,7 @@ use std::sync::{Mutex, OnceLock};
 
 use lockstep_backend_api::{Curve, Error, Field, Group, Result};
 pub use target::{Fault, Place, Setting, Target};
+pub use workspace::Workspace;
 
 use crate::lock;
 

@@ -27,7 +27,7 @@ struct Args {
 @group(0) @binding(6) var<storage, read_write> partials: array<Point>;
 
 fn run(slice: u32) {
-    let count = select(total[args.total.start], args.entries.rows, args.total.rows == 0u);
+    let count = select(min(total[args.total.start], args.entries.rows), args.entries.rows, args.total.rows == 0u);
     let len = max(args.shortest_slice, (count + args.grid.threads - 1u) / args.grid.threads);
     let begin = args.entries.start + min(slice * len, count);
     let end = args.entries.start + min(slice * len + len, count);

@@ -12,9 +12,8 @@ use lockstep_backend_api::{Error, Extension, Field, Group, Result};
 
 use crate::adapter::Limits;
 use crate::hash::Sponge;
-use crate::launch::MAX_BINDINGS;
 use crate::lock;
-use crate::stream::Stream;
+use crate::stream::{ARGS_BYTES, Stream};
 
 /// What a kernel's elements belong to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -87,69 +86,85 @@ pub(crate) enum Kernel {
 pub(crate) struct Pipeline {
     pub raw: wgpu::ComputePipeline,
     pub group_threads: usize,
+    /// Whether the arguments go with each dispatch, instead of through binding 0.
+    pub immediate: bool,
+    layout: wgpu::BindGroupLayout,
 }
 
 pub(crate) struct Pipelines {
     limits: Limits,
-    /// By the number of matrices.
-    layouts: Vec<wgpu::BindGroupLayout>,
     built: Mutex<HashMap<Kernel, Arc<OnceLock<Result<Pipeline>>>>>,
 }
 
-impl Pipelines {
-    pub fn new(device: &wgpu::Device, limits: Limits) -> Self {
-        // wgpu lets one dispatch read and write a buffer only if all its bindings may write.
-        let entry = |binding: u32| wgpu::BindGroupLayoutEntry {
-            binding,
-            visibility: wgpu::ShaderStages::COMPUTE,
-            ty: wgpu::BindingType::Buffer {
-                ty: match binding {
-                    0 => wgpu::BufferBindingType::Uniform,
-                    _ => wgpu::BufferBindingType::Storage { read_only: false },
-                },
-                has_dynamic_offset: binding == 0,
-                min_binding_size: None,
-            },
-            count: None,
-        };
-        let layout = |matrices: u32| {
-            let entries = &(0..=matrices).map(entry).collect::<Vec<_>>();
-            device
-                .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries })
-        };
-        let layouts = (0..=MAX_BINDINGS as u32).map(layout).collect();
-        Pipelines { limits, layouts, built: Mutex::default() }
-    }
-
-    /// Binds the arguments and then the matrices: buffers, each with an offset and a length.
+impl Pipeline {
+    /// Binds the matrices: buffers, each with an offset and a length.
     pub fn bind(
         &self,
         stream: &Stream,
-        buffers: &[(wgpu::Buffer, usize, usize)],
+        matrices: &[(wgpu::Buffer, usize, usize)],
     ) -> wgpu::BindGroup {
-        let entries = (0..).zip(buffers).map(|(binding, (buffer, offset, bytes))| {
+        let args = (stream.args.clone(), 0, ARGS_BYTES);
+        let buffers = (0..).zip([&args].into_iter().chain(matrices)).skip(self.immediate.into());
+        let entries = buffers.map(|(binding, (buffer, offset, bytes))| {
             let (offset, size) = (*offset as u64, NonZeroU64::new(*bytes as u64));
             let resource =
                 wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset, size });
             wgpu::BindGroupEntry { binding, resource }
         });
-        stream.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &self.layouts[buffers.len() - 1],
-            entries: &entries.collect::<Vec<_>>(),
-        })
+        let (layout, entries) = (&self.layout, &entries.collect::<Vec<_>>());
+        stream.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries })
+    }
+}
+
+/// wgpu lets one dispatch read and write a buffer only if all its bindings may write.
+fn layout_entry(binding: u32) -> wgpu::BindGroupLayoutEntry {
+    let ty = match binding {
+        0 => wgpu::BufferBindingType::Uniform,
+        _ => wgpu::BufferBindingType::Storage { read_only: false },
+    };
+    wgpu::BindGroupLayoutEntry {
+        binding,
+        visibility: wgpu::ShaderStages::COMPUTE,
+        ty: wgpu::BindingType::Buffer {
+            ty,
+            has_dynamic_offset: binding == 0,
+            min_binding_size: None,
+        },
+        count: None,
+    }
+}
+
+impl Pipelines {
+    pub fn new(limits: Limits) -> Self {
+        Pipelines { limits, built: Mutex::default() }
     }
 
-    pub fn get(&self, stream: &Stream, kernel: Kernel, matrices: usize) -> Result<Pipeline> {
+    /// The pipeline of a kernel whose arguments have that many bytes and matrices.
+    pub fn get(
+        &self,
+        stream: &Stream,
+        kernel: Kernel,
+        bytes: usize,
+        matrices: usize,
+    ) -> Result<Pipeline> {
         stream.check()?;
         let cell = lock(&self.built).entry(kernel).or_default().clone();
-        cell.get_or_init(|| self.build(stream, kernel, matrices)).clone()
+        cell.get_or_init(|| self.build(stream, kernel, bytes, matrices)).clone()
     }
 
-    fn build(&self, stream: &Stream, kernel: Kernel, matrices: usize) -> Result<Pipeline> {
+    fn build(
+        &self,
+        stream: &Stream,
+        kernel: Kernel,
+        bytes: usize,
+        matrices: usize,
+    ) -> Result<Pipeline> {
+        let immediate = bytes <= self.limits.immediate_bytes;
         let (device, name) = (&stream.device, format!("{kernel:?}"));
         let failed = |log: String| Error::Compile { module: format!("the shader {name}"), log };
-        let source = wgpu::ShaderSource::Wgsl(kernel.source(&self.limits).map_err(failed)?.into());
+        let source = wgpu::ShaderSource::Wgsl(
+            kernel.source(&self.limits, immediate).map_err(failed)?.into(),
+        );
         // The device can work while the driver compiles.
         stream.flush()?;
 
@@ -160,22 +175,25 @@ impl Pipelines {
             ..wgpu::ShaderRuntimeChecks::unchecked()
         };
         let label = Some(name.as_str());
-        // SAFETY: every loop has a bound that does not depend on the data, and every divisor is a
-        // count of something that the thread uses.
+        // SAFETY: every loop is bounded by the arguments, and every divisor is a count of something
+        // that the thread uses.
         let module = unsafe {
             device.create_shader_module_trusted(
                 wgpu::ShaderModuleDescriptor { label, source },
                 checks,
             )
         };
-        let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+        let entries = &(immediate.into()..=matrices as u32).map(layout_entry).collect::<Vec<_>>();
+        let layout =
+            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries });
+        let whole = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
             label,
-            bind_group_layouts: &[Some(&self.layouts[matrices])],
-            immediate_size: 0,
+            bind_group_layouts: &[Some(&layout)],
+            immediate_size: if immediate { bytes as u32 } else { 0 },
         });
         let raw = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,
-            layout: Some(&layout),
+            layout: Some(&whole),
             module: &module,
             entry_point: Some("main"),
             compilation_options: wgpu::PipelineCompilationOptions {
@@ -193,7 +211,12 @@ impl Pipelines {
                 let log = messages.into_iter().map(|message| message.message);
                 Err(failed(log.chain([error.to_string()]).collect::<Vec<_>>().join("\n")))
             }
-            None => Ok(Pipeline { raw, group_threads: kernel.group_threads(&self.limits) }),
+            None => Ok(Pipeline {
+                raw,
+                group_threads: kernel.group_threads(&self.limits),
+                immediate,
+                layout,
+            }),
         }
     }
 }

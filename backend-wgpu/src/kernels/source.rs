@@ -67,16 +67,13 @@ impl Kernel {
         }
     }
 
-    /// Whether products of many words stay loops. That is a little slower, but an emulator's compiler
-    /// would take minutes on the alternative, and any compiler on that of the larger groups.
+    /// Whether products of many words stay loops. Written out, they make a transform a quarter faster.
+    /// But a curve's kernels gain little and then take half a minute to compile, as all do on an
+    /// emulator.
     fn is_rolled(self, limits: &Limits) -> bool {
-        match self {
-            _ if limits.software || !limits.int64 => true,
-            Kernel::Accumulate { group, .. }
-            | Kernel::Combine(group)
-            | Kernel::Normalize(group) => group.degree() > 1,
-            _ => false,
-        }
+        let on_points =
+            matches!(self, Kernel::Accumulate { .. } | Kernel::Combine(_) | Kernel::Normalize(_));
+        on_points || limits.software || !limits.int64
     }
 
     /// The template, and what it is filled in with.
@@ -125,7 +122,7 @@ impl Kernel {
         })
     }
 
-    pub(super) fn source(self, limits: &Limits) -> Result<String, String> {
+    pub(super) fn source(self, limits: &Limits, immediate: bool) -> Result<String, String> {
         let (name, own) = self.template(limits).ok_or("there is no shader for it")?;
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
@@ -133,6 +130,7 @@ impl Kernel {
             .set_loader(|name| Ok(TEMPLATES.iter().find(|t| t.0 == name).map(|t| t.1.to_owned())));
         let values = context! {
             int64 => limits.int64,
+            immediate,
             subgroups => limits.subgroups,
             software => limits.software,
             rolled => self.is_rolled(limits),

@@ -24,7 +24,9 @@ pub(crate) fn workspace(context: &Context, group: Group, len: usize) -> u64 {
     let plans = (1..=128).flat_map(|tables| Plan::all(context, group, tables));
     let possible = plans.filter(|plan| plan.cost(context, len) <= plain.cost(context, len));
     let most = possible.map(|plan| plan.workspace(context, len)).max().unwrap_or(0);
-    most as u64 + context.tile_bytes(group.point_bytes(), len, plain.windows)
+    most as u64
+        + context.full_tile_bytes(group.point_bytes())
+        + context.tile_bytes(group.curve().scalar_field().bytes(), len, 1)
 }
 
 /// Sorts the digits of a tile of scalars, and adds their bases to the buckets.

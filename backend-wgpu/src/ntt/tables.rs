@@ -7,7 +7,7 @@ use lockstep_backend_api::{Result, Scalar};
 
 use crate::launch::Access::{self, Read, Unused};
 use crate::matrix::Matrix;
-use crate::memory::Storage;
+use crate::memory::{NO_JOB, Storage};
 use crate::queue::Queue;
 use crate::{lock, vector};
 
@@ -47,7 +47,12 @@ impl Sequence {
         if let Some(table) = lock(&context.tables.0).get(&(self.ratio, log_len)) {
             return Ok(table.clone());
         }
-        let table = queue.allocate(self.first.field().bytes(), 1 << log_len, "a twiddle table")?;
+        let table = queue.allocate_for(
+            NO_JOB,
+            self.first.field().bytes(),
+            1 << log_len,
+            "a twiddle table",
+        )?;
         vector::powers(queue, None, self.ratio.pow(0), self.ratio, Matrix::whole(&table))?;
         let (table, mut tables) = (Arc::new(table), lock(&context.tables.0));
         let held: usize = tables.values().map(|table| table.len * table.cell_bytes).sum();

@@ -36,8 +36,8 @@ struct Row<'a> {
 }
 
 impl Row<'_> {
-    fn digest(&self, side: usize) -> Option<Digest> {
-        self.cases[side]?.digest
+    fn has_output(&self, side: usize) -> bool {
+        self.cases[side].is_some_and(CaseReport::has_output)
     }
 
     fn digests(&self) -> impl Iterator<Item = Digest> {
@@ -118,7 +118,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn overlap(&self, one: usize, other: usize) -> bool {
-        self.rows.iter().any(|row| row.digest(one).and(row.digest(other)).is_some())
+        self.rows.iter().any(|row| row.has_output(one) && row.has_output(other))
     }
 
     /// Says which reports have nothing in common with the first and those linked to it.
@@ -133,7 +133,11 @@ impl<'a> Comparison<'a> {
             linked.push(apart.remove(next));
         }
         let [one, other] = [0, *apart.first()?].map(|side| self.sides[side].report.seed);
+        let both_chose = |row: &Row<'_>| row.cases[0].and(row.cases[apart[0]]).is_some();
         let remedy = match one == other {
+            true if self.rows.iter().any(both_chose) => {
+                "the cases that both chose gave no output on one side; see that side's run".into()
+            }
             true => "run them with the same --filter".into(),
             false => format!("their seeds are {one} and {other}; run them with the same --seed"),
         };

@@ -78,6 +78,11 @@ pub struct CaseReport {
 }
 
 impl CaseReport {
+    /// Whether the device gave any bytes. Agreeing on none shows nothing.
+    pub(crate) fn has_output(&self) -> bool {
+        self.digest.is_some_and(|digest| digest != Digest::of(&[]))
+    }
+
     /// Whether the backend itself ran the operation under test, with the right result. Steps that
     /// only set that up or fetch its results may have been delegated.
     pub fn is_supported(&self) -> bool {

@@ -64,6 +64,13 @@ fn reports_must_be_linked_by_shared_cases() {
 }
 
 #[test]
+fn agreeing_on_no_bytes_is_no_agreement() {
+    let [a, b] =
+        ["a", "b"].map(|id| report(id, 1, &["^memory/budget", "^powers/babybear/size/0$"]));
+    says(&[&a, &b], false, &["share no case", "gave no output"]);
+}
+
+#[test]
 fn the_same_wrong_bytes_are_no_agreement() {
     let (sound, wrong) = (report("a", 1, &[POWERS]), run(&flipping(), POWERS));
     says(&[&wrong, &wrong], false, &["cpu #1 failed 3 cases", "one backend on the same kind"]);

@@ -19,11 +19,12 @@ fn an_operation_that_is_now_delegated_fails_the_tests() {
 #[test]
 fn a_refusal_a_failure_or_a_report_without_recorded_cases_is_no_support() {
     let support = Support::open("support/cuda.txt").unwrap();
-    let refusing = Fault::in_submit(|_, op| Err(op.operation().unsupported("toy", "any")));
+    let refusing = || Fault::in_submit(|_, op| Err(op.operation().unsupported("toy", "any")));
     for (report, cause) in [
-        (run(&refusing.device(), INVERSE), "no longer supports 3"),
+        (run(&refusing().device(), INVERSE), "no longer supports 3"),
         (run(&flipping(), INVERSE), "FAILED inverse/babybear/apart/1x1"),
         (run(&Fault::default().device(), "^memory/budget"), "holds no case"),
+        (run(&refusing().device(), "^inverse/babybear/apart/0x1$"), "holds no case"),
     ] {
         let error = support.check(&report).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
@@ -48,9 +49,9 @@ fn an_update_records_cases_where_support_depends_on_the_shape() {
     assert!(support.check(&partial).is_err());
 
     support.update(&partial).unwrap();
-    let cases = "case: inverse/babybear/apart/0x1\ncase: inverse/babybear/apart/1x1";
+    let cases = "case: inverse/babybear/apart/1x1";
     assert!(support.to_string().ends_with(&format!(" 1\npowers: babybear\n{cases}")), "{support}");
-    assert_eq!(support.check(&partial).unwrap(), 2);
+    assert_eq!(support.check(&partial).unwrap(), 1);
     assert!(support.check(&run(&delegating(Operation::Inverse), INVERSE)).is_err());
     support.update(&whole).unwrap();
     assert_eq!(support, before);

@@ -18,7 +18,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Run the cases on the device; the exit status is 1 if any fails
+    /// Run the cases on the device; the exit status is 1 if any fails or is unsupported
     Run(run::Args),
     /// Print the names of the cases
     List(Choice),

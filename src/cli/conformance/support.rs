@@ -29,6 +29,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             .print(format_args!("{id} still supports all {cases} recorded cases that ran"));
     }
     let [output] = Output::check_all([&args.file], &[&args.report])?;
+    let lost = support.check(&report).err().filter(|_| !is_new);
     support.update(&report)?;
-    Staged::commit_all([output.stage_text(&support.to_string())?])
+    Staged::commit_all([output.stage_text(&support.to_string())?])?;
+    lost.map_or(Ok(()), |lost| context.print(format_args!("before the update: {lost}")))
 }
