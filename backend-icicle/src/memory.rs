@@ -8,7 +8,7 @@ use lockstep_backend_api::raw::{Reservation, View, downcast};
 
 use crate::backend::Context;
 use crate::library::abi::{Address, pointer_mut};
-use crate::library::{Fault, Place, Target, Workspace};
+use crate::library::{Fault, Target};
 use crate::lock;
 
 /// The most blocks that wait to be used again.
@@ -28,18 +28,13 @@ pub struct Pool {
     most_idle_bytes: usize,
     idle_blocks: Mutex<VecDeque<Block>>,
     idle_streams: Mutex<Vec<Address>>,
-    workspace: Option<Workspace>,
 }
 
 impl Pool {
     pub fn new(target: &'static Target, budget: u64) -> Self {
         let most_idle_bytes = if target.is_cpu() { 64 << 20 } else { budget as usize / 16 };
         let (idle_blocks, idle_streams) = Default::default();
-        let workspace = match target.place {
-            Place::Cuda(ordinal) => Workspace::keep(ordinal, budget / 8),
-            Place::Cpu => None,
-        };
-        Pool { target, most_idle_bytes, idle_blocks, idle_streams, workspace }
+        Pool { target, most_idle_bytes, idle_blocks, idle_streams }
     }
 
     pub fn take_stream(&self) -> Result<Address, Fault> {
@@ -104,7 +99,7 @@ impl Pool {
     pub fn trim(&self) {
         let idle = std::mem::take(&mut *lock(&self.idle_blocks));
         idle.into_iter().for_each(|block| self.free(block));
-        self.workspace.iter().for_each(Workspace::trim);
+        self.target.trim();
     }
 }
 

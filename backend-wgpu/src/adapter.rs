@@ -136,9 +136,9 @@ impl Adapter {
         let binding = binding.min(buffer).min(1 << 31);
         let shared = options.shared_bytes.min(granted.max_compute_workgroup_storage_size.into());
         let workgroups = granted.max_compute_workgroups_per_dimension.min(options.workgroups);
-        // Longer arguments have arrays, which are slow to index there.
-        let immediate = if features.contains(Features::IMMEDIATES) { 256 } else { 0 };
-        granted.max_immediate_size = granted.max_immediate_size.min(immediate);
+        if !features.contains(Features::IMMEDIATES) {
+            granted.max_immediate_size = 0;
+        }
         granted.max_buffer_size = buffer;
         granted.max_storage_buffer_binding_size = binding;
         granted.max_compute_workgroup_storage_size = shared as u32;

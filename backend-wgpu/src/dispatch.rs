@@ -34,7 +34,7 @@ pub(crate) fn submit(queue: &Queue, op: &Op<'_>) -> Result<()> {
         (Op::Scan(op), Some(Element::Field(field))) => scan::run(queue, field, op),
         (Op::Ntt(op), _) => ntt::transform(queue, op),
         (Op::Lde(op), _) => ntt::extend(queue, op),
-        (Op::Msm(tasks), _) => tasks.iter().try_for_each(|task| msm::run(queue, task)),
+        (Op::Msm(tasks), _) => msm::run(queue, tasks),
         (Op::FixedBase(op), Some(Element::Point(group))) => fixed_base::run(queue, group, op),
         (Op::SparseMul(op), Some(Element::Field(field))) => sparse::run(queue, field, op),
         (Op::MapRows(op), _) => rows::run(queue, op),
@@ -62,7 +62,7 @@ pub(crate) fn workspace(context: &Context, work: &Work) -> Result<u64> {
         (SparseMul, Element::Field(_)) => sparse::workspace(context, work),
         (MapRows, Element::Field(_)) => rows::workspace(context, work),
         (FixedBase, Element::Point(group)) => fixed_base::workspace(context, group, work.rows),
-        (Msm, Element::Point(group)) => msm::workspace(context, group, work.rows),
+        (Msm, Element::Point(group)) => msm::workspace(context, group, work.rows, work.columns),
         (operation, Element::Field(field)) if field.is_small() => match operation {
             InverseExtension => 2 * tile,
             Merkle => merkle::workspace(context, work),

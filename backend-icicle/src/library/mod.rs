@@ -15,7 +15,7 @@ use std::sync::{Mutex, OnceLock};
 
 use lockstep_backend_api::{Curve, Error, Field, Group, Result};
 pub use target::{Fault, Place, Setting, Target};
-pub use workspace::Workspace;
+use workspace::Workspace;
 
 use crate::lock;
 

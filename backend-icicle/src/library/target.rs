@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::ffi::CStr;
 use std::fmt;
-use std::sync::{Mutex, PoisonError, RwLock};
+use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 use lockstep_backend_api::{Error, Field, Result};
 
 use super::abi::{Address, DeviceId, pointer, pointer_mut, status};
-use super::{Function, INSTALL, Library, guard};
+use super::{Function, INSTALL, Library, Workspace, guard};
 use crate::check::Abilities;
 use crate::domain::Domain;
 use crate::lock;
@@ -103,6 +103,8 @@ pub struct Target {
     id: DeviceId,
     /// Shared by all calls, but for those that must run [`alone`](Self::call_alone).
     gate: RwLock<()>,
+    /// Used only while the gate is shut.
+    workspace: OnceLock<Option<Workspace>>,
     settings: Mutex<HashMap<Setting, Address>>,
 }
 
@@ -113,8 +115,8 @@ impl Target {
             Place::Cuda(ordinal) => DeviceId::new("CUDA", ordinal.into()),
         };
         let domains = Field::ALL.iter().map(|&field| (field, RwLock::default())).collect();
-        let (abilities, gate, settings) = Default::default();
-        Target { library, place, abilities, domains, id, gate, settings }
+        let (abilities, gate, workspace, settings) = Default::default();
+        Target { library, place, abilities, domains, id, gate, workspace, settings }
     }
 
     pub fn is_cpu(&self) -> bool {
@@ -150,14 +152,34 @@ impl Target {
         status_of(function, unsafe { self.evaluate(function, arguments) }?)
     }
 
-    /// Like [`call`](Self::call), while no other thread calls into the device.
+    /// Like [`call`](Self::call), while no other thread calls into the device, for a function that
+    /// allocates about that many bytes on a stream.
     ///
     /// # Safety
     /// The function may be called with these arguments.
-    pub unsafe fn call_alone(&self, function: Function, arguments: &[usize]) -> Result<(), Fault> {
+    pub unsafe fn call_alone(
+        &self,
+        function: Function,
+        arguments: &[usize],
+        (bytes, stream): (u64, Address),
+    ) -> Result<(), Fault> {
+        let open = || match self.place {
+            Place::Cuda(ordinal) => Workspace::keep(ordinal, self.memory().ok()?.0 / 8),
+            Place::Cpu => None,
+        };
+        let workspace = self.workspace.get_or_init(open);
         let _exclusive = self.gate.write().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the function reads the name.
+        unsafe { checked(self.library.runtime.set_device, &[pointer(&self.id)]) }?;
+        workspace.iter().for_each(|workspace| workspace.grow(bytes, stream));
         // SAFETY: the caller's promise.
         status_of(function, unsafe { self.evaluate(function, arguments) }?)
+    }
+
+    /// Gives back what ICICLE's own workspace has left mapped.
+    pub fn trim(&self) {
+        let _exclusive = self.gate.write().unwrap_or_else(PoisonError::into_inner);
+        self.workspace.get().into_iter().flatten().for_each(Workspace::trim);
     }
 
     /// All of the device's memory and the free part, in bytes.

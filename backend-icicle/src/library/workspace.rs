@@ -1,12 +1,19 @@
-//! The pool of CUDA's from which ICICLE takes its own workspace.
+//! The pool of CUDA's from which ICICLE takes its own workspace. ICICLE has no calls for it, so we
+//! ask the driver.
 //!
-//! By default that pool gives its memory back at each wait, and every MSM maps it anew. ICICLE has no
-//! call that changes this, so we ask the driver. If that fails, ICICLE is only slower.
+//! By default the pool gives its memory back at each wait, and every MSM maps it anew. Worse, an MSM
+//! frees lists that a kernel on another stream still reads, and then allocates. A pool that has to
+//! grow may take the pages of those lists, and the kernel faults. So the pool keeps its memory, grows
+//! before the call, and does not look for frees that happen to be done.
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use libloading::Library;
 
+use super::abi::Address;
+
+const REUSE_OPPORTUNISTICALLY: c_int = 2;
 const RELEASE_THRESHOLD: c_int = 4;
 
 type Handle = *mut c_void;
@@ -14,6 +21,9 @@ type Handle = *mut c_void;
 pub struct Workspace {
     driver: Library,
     ordinal: c_int,
+    most_kept: u64,
+    /// What the pool is known to hold in one piece.
+    grown: AtomicU64,
 }
 
 impl Workspace {
@@ -21,29 +31,53 @@ impl Workspace {
     pub fn keep(ordinal: u16, mut bytes: u64) -> Option<Self> {
         // SAFETY: ICICLE's CUDA backend has loaded the driver already.
         let driver = unsafe { Library::new("libcuda.so.1") }.ok()?;
-        let workspace = Workspace { driver, ordinal: ordinal.into() };
-        // SAFETY: this is the driver's signature, and that attribute has 64 bits.
+        let workspace =
+            Workspace { driver, ordinal: ordinal.into(), most_kept: bytes, grown: 0.into() };
+        type Set = unsafe extern "C" fn(Handle, c_int, *mut u64) -> c_int;
+        // SAFETY: this is the driver's signature, and neither attribute has more than 64 bits.
         unsafe {
-            type Set = unsafe extern "C" fn(Handle, c_int, *mut u64) -> c_int;
-            let set = workspace.driver.get::<Set>("cuMemPoolSetAttribute").ok()?;
-            set(workspace.pool()?, RELEASE_THRESHOLD, &mut bytes);
+            let (set, pool) =
+                (workspace.driver.get::<Set>("cuMemPoolSetAttribute").ok()?, workspace.pool()?);
+            set(pool, RELEASE_THRESHOLD, &mut bytes);
+            set(pool, REUSE_OPPORTUNISTICALLY, &mut 0);
         }
         Some(workspace)
     }
 
     fn pool(&self) -> Option<Handle> {
         let mut pool = std::ptr::null_mut();
+        type Get = unsafe extern "C" fn(*mut Handle, c_int) -> c_int;
         // SAFETY: this is the driver's signature, and a device's handle is its ordinal.
         unsafe {
-            type Get = unsafe extern "C" fn(*mut Handle, c_int) -> c_int;
             let get = self.driver.get::<Get>("cuDeviceGetDefaultMemPool").ok()?;
             (get(&mut pool, self.ordinal) == 0).then_some(pool)
         }
     }
 
-    /// Gives back all that is not in use.
+    /// Maps that many bytes for the next call on a stream, if the card has them. ICICLE has just made
+    /// the card this thread's.
+    pub fn grow(&self, bytes: u64, stream: Address) {
+        type Allocate = unsafe extern "C" fn(*mut u64, usize, Address) -> c_int;
+        type Free = unsafe extern "C" fn(u64, Address) -> c_int;
+        let mut address = 0;
+        // SAFETY: these are the driver's signatures, and nothing uses the memory.
+        unsafe {
+            if bytes > self.grown.load(Ordering::Relaxed)
+                && let Ok(allocate) = self.driver.get::<Allocate>("cuMemAllocAsync")
+                && let Ok(free) = self.driver.get::<Free>("cuMemFreeAsync")
+                && allocate(&mut address, bytes as usize, stream) == 0
+            {
+                free(address, stream);
+                self.grown
+                    .store(if bytes <= self.most_kept { bytes } else { 0 }, Ordering::Relaxed);
+            }
+        }
+    }
+
+    /// Gives back all that is not in use. No MSM may run meanwhile.
     pub fn trim(&self) {
         type Trim = unsafe extern "C" fn(Handle, usize) -> c_int;
+        self.grown.store(0, Ordering::Relaxed);
         // SAFETY: this is the driver's signature.
         unsafe {
             if let (Ok(trim), Some(pool)) =

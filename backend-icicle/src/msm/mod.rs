@@ -225,7 +225,7 @@ fn sum(
         if queue.is_cpu() {
             target.call(function, &arguments)
         } else {
-            target.call_alone(function, &arguments)
+            target.call_alone(function, &arguments, (own, queue.stream))
         }
     };
     let mut outcome = call();

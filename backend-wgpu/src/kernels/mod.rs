@@ -159,7 +159,7 @@ impl Pipelines {
         bytes: usize,
         matrices: usize,
     ) -> Result<Pipeline> {
-        let immediate = bytes <= self.limits.immediate_bytes;
+        let immediate = bytes <= self.limits.immediate_bytes && !kernel.has_array_args();
         let (device, name) = (&stream.device, format!("{kernel:?}"));
         let failed = |log: String| Error::Compile { module: format!("the shader {name}"), log };
         let source = wgpu::ShaderSource::Wgsl(

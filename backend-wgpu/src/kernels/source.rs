@@ -76,6 +76,17 @@ impl Kernel {
         on_points || limits.software || !limits.int64
     }
 
+    /// Whether the arguments hold an array, which immediates cannot. A large field's element is one.
+    pub(super) fn has_array_args(self) -> bool {
+        match self {
+            Kernel::Scale(field) | Kernel::NttPass(field) => !field.is_small(),
+            Kernel::Powers(algebra) => !algebra.base().is_small(),
+            Kernel::HashLeaves(_) | Kernel::HashPairs(_) | Kernel::Grind(_) => true,
+            Kernel::Combine(_) | Kernel::Deep(_) => true,
+            _ => false,
+        }
+    }
+
     /// The template, and what it is filled in with.
     fn template(self, limits: &Limits) -> Option<(&'static str, Value)> {
         use descriptor::{algebra, field, group, sponge};
@@ -139,5 +150,83 @@ impl Kernel {
         };
         let whole = format!("{{% include 'launch.wgsl' %}}\n{{% include '{name}.wgsl' %}}");
         environment.render_str(&whole, values).map_err(|error| format!("{error:#}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lockstep_backend_api::{Extension, Field, Group};
+    use wgpu::naga::front::wgsl;
+    use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
+
+    use super::*;
+    use crate::hash::Sponge;
+    use crate::kernels::Algebra;
+
+    fn all_kernels() -> Vec<Kernel> {
+        use Kernel::*;
+        let mut all = vec![Gather, FindNonzero, WidenBounds, Scan(None, false)];
+        all.extend([4, 8, 16].map(|unit_bytes| Copy { unit_bytes }));
+        for &field in Field::ALL {
+            all.extend(
+                [Scale, SparseTerms, SparseRows, Rows, NttPass, NttTwist].map(|of| of(field)),
+            );
+            let sponges = match field.bytes() {
+                4 => [16, 24].map(|width| Sponge::Poseidon2 { field, width }).to_vec(),
+                _ => Vec::new(),
+            };
+            for sponge in
+                sponges.into_iter().chain(field.is_small().then_some(Sponge::Keccak(field)))
+            {
+                all.extend([HashLeaves, HashPairs, Grind].map(|of| of(sponge)));
+            }
+        }
+        let extensions = || Extension::ALL.iter().copied().map(Algebra::Extension);
+        all.extend(extensions().flat_map(|of| [Fold(of), DotColumns(of), Deep(of)]));
+        for of in Field::ALL.iter().copied().map(Algebra::Field).chain(extensions()) {
+            all.extend([Powers(of), Inverse(of), Scan(Some(of), false), Scan(Some(of), true)]);
+        }
+        for &group in Group::ALL {
+            let field = group.curve().scalar_field();
+            all.extend([Combine, Project, Normalize].map(|of| of(group)));
+            for flag in [false, true] {
+                all.extend([
+                    Accumulate { group, merges: flag },
+                    Digits { field, fixed_base: flag },
+                ]);
+            }
+        }
+        all
+    }
+
+    /// A software adapter runs only the rolled forms, and only short arguments as immediates.
+    #[test]
+    fn every_shader_is_valid_for_a_gpu_with_all_features_and_with_none() {
+        for rich in [true, false] {
+            let limits = Limits {
+                int64: rich,
+                subgroups: rich,
+                software: false,
+                immediate_bytes: 0,
+                binding_bytes: 128 << 20,
+                buffer_bytes: 256 << 20,
+                shared_bytes: if rich { 48 << 10 } else { 16 << 10 },
+                group_threads: if rich { 1024 } else { 256 },
+                workgroups: 65535,
+                submission_cost: 1 << 30,
+            };
+            let capabilities = if rich { Capabilities::all() } else { Capabilities::empty() };
+            for kernel in all_kernels() {
+                let source = kernel.source(&limits, rich && !kernel.has_array_args()).unwrap();
+                let module = wgsl::parse_str(&source).unwrap_or_else(|error| {
+                    panic!("{kernel:?}: {}", error.emit_to_string(&source))
+                });
+                if let Err(error) =
+                    Validator::new(ValidationFlags::all(), capabilities).validate(&module)
+                {
+                    panic!("{kernel:?}: {}", error.emit_to_string(&source));
+                }
+            }
+        }
     }
 }

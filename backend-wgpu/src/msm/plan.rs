@@ -13,7 +13,7 @@ pub(super) const SHORTEST_SLICE: usize = 8;
 const LONGEST_SLICE: usize = 64;
 
 /// How scalars are cut into digits, and which buckets those go to.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Plan {
     pub group: Group,
     /// The bits of a digit.
@@ -86,10 +86,12 @@ impl Plan {
         entries.div_ceil(SHORTEST_SLICE).min(filling).max(entries.div_ceil(LONGEST_SLICE))
     }
 
-    /// The workspace for `len` scalars, apart from tiles of scalars and bases.
-    pub fn workspace(&self, context: &Context, len: usize) -> usize {
+    /// The workspace for tasks of `len` scalars, apart from tiles of scalars and bases.
+    pub fn workspace(&self, context: &Context, len: usize, tasks: usize) -> usize {
         let entries = len.min(self.segment_len(context)) * self.windows;
-        (self.buckets() + 1) * (point_bytes(self.group) + 8)
+        // A quarter more leaves room for counters and sums.
+        let buckets = context.tile_bytes(point_bytes(self.group), self.buckets(), tasks) as usize;
+        (buckets + buckets / 4 + point_bytes(self.group))
             + entries * ENTRY_BYTES
             + Points::partials_bytes(self.group, self.slices(context, entries))
     }
