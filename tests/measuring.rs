@@ -187,7 +187,8 @@ fn reports_are_written_compared_and_recorded() {
     assert!(run("diff a.json seed.json", 1).1.contains("their seeds are 1 and 2"));
 
     run("support --update cpu.txt b.json", 0);
-    assert!(run("support cpu.txt a.json", 0).0.contains("all 12 recorded cases"));
+    // The case of size 0 has no output, and does not count.
+    assert!(run("support cpu.txt a.json", 0).0.contains("all 11 recorded cases"));
 
     let path = folder.path().join("b.json");
     let mut report: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();

@@ -4,7 +4,7 @@
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 
 use lockstep_backend_api::raw::Reservation;
-use lockstep_backend_api::{Field, Result, Scalar};
+use lockstep_backend_api::{Error, Field, Result, Scalar};
 
 use crate::backend::Context;
 use crate::library::abi::{DomainConfig, pointer};
@@ -90,7 +90,15 @@ pub fn with(
     if !fits(&domain) {
         release(context, field, &mut domain)?;
         let lifted = log_order.max(LEAST_LOG_ORDER);
-        *domain = Some(create(vectors, functions, lift(root, log_order, lifted), lifted)?);
+        let create = || create(vectors, functions, lift(root, log_order, lifted), lifted);
+        *domain = Some(match create() {
+            // Idle blocks are not booked, so the driver may lack what the budget has.
+            Err(Error::OutOfMemory { .. }) => {
+                context.pool.trim();
+                create()?
+            }
+            other => other?,
+        });
     }
     enqueue(&domain)
 }

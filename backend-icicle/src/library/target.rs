@@ -41,7 +41,9 @@ impl Fault {
             Fault::Status(_, code) => {
                 matches!(*code, status::OUT_OF_MEMORY | status::ALLOCATION_FAILED)
             }
-            Fault::Thrown(_, text) => text.contains("bad_alloc") || text.contains("out of memory"),
+            Fault::Thrown(_, text) => ["bad_alloc", "out of memory", "too large for memory"]
+                .iter()
+                .any(|sign| text.contains(sign)),
         }
     }
 

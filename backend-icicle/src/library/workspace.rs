@@ -7,7 +7,6 @@
 //! before the call, and does not look for frees that happen to be done.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use libloading::Library;
 
@@ -21,9 +20,6 @@ type Handle = *mut c_void;
 pub struct Workspace {
     driver: Library,
     ordinal: c_int,
-    most_kept: u64,
-    /// What the pool is known to hold in one piece.
-    grown: AtomicU64,
 }
 
 impl Workspace {
@@ -31,8 +27,7 @@ impl Workspace {
     pub fn keep(ordinal: u16, mut bytes: u64) -> Option<Self> {
         // SAFETY: ICICLE's CUDA backend has loaded the driver already.
         let driver = unsafe { Library::new("libcuda.so.1") }.ok()?;
-        let workspace =
-            Workspace { driver, ordinal: ordinal.into(), most_kept: bytes, grown: 0.into() };
+        let workspace = Workspace { driver, ordinal: ordinal.into() };
         type Set = unsafe extern "C" fn(Handle, c_int, *mut u64) -> c_int;
         // SAFETY: this is the driver's signature, and neither attribute has more than 64 bits.
         unsafe {
@@ -62,14 +57,11 @@ impl Workspace {
         let mut address = 0;
         // SAFETY: these are the driver's signatures, and nothing uses the memory.
         unsafe {
-            if bytes > self.grown.load(Ordering::Relaxed)
-                && let Ok(allocate) = self.driver.get::<Allocate>("cuMemAllocAsync")
+            if let Ok(allocate) = self.driver.get::<Allocate>("cuMemAllocAsync")
                 && let Ok(free) = self.driver.get::<Free>("cuMemFreeAsync")
                 && allocate(&mut address, bytes as usize, stream) == 0
             {
                 free(address, stream);
-                self.grown
-                    .store(if bytes <= self.most_kept { bytes } else { 0 }, Ordering::Relaxed);
             }
         }
     }
@@ -77,7 +69,6 @@ impl Workspace {
     /// Gives back all that is not in use. No MSM may run meanwhile.
     pub fn trim(&self) {
         type Trim = unsafe extern "C" fn(Handle, usize) -> c_int;
-        self.grown.store(0, Ordering::Relaxed);
         // SAFETY: this is the driver's signature.
         unsafe {
             if let (Ok(trim), Some(pool)) =

@@ -220,21 +220,22 @@ fn sum(
     let (target, function) = (context.target, functions(context, group)?.sum);
     // SAFETY: the batch has `len` scalars and room for a result for each of its sums, and the call
     // is synchronous.
-    let call = || unsafe {
+    let call = |mapped| unsafe {
         // On a card it frees memory that a kernel still reads, which any other call could take.
         if queue.is_cpu() {
             target.call(function, &arguments)
         } else {
-            target.call_alone(function, &arguments, (own, queue.stream))
+            target.call_alone(function, &arguments, (mapped, queue.stream))
         }
     };
-    let mut outcome = call();
+    let mut outcome = call(plan.card_bytes(point::result_bytes(group), len, batch.len()));
     // On a card, the first call after a failed one only reports that failure again.
     for _ in 0..2 {
         if outcome.as_ref().is_err_and(|fault| fault.is_out_of_memory()) {
             context.drop_tables();
             context.pool.trim();
-            outcome = call();
+            // ICICLE counts what is mapped as taken.
+            outcome = call(0);
         }
     }
     outcome.map_err(|fault| match fault.is_out_of_memory() {

@@ -43,6 +43,14 @@ impl Plan {
         (self.sets() as usize) << self.width
     }
 
+    /// A generous bound on what the CUDA backend allocates: its lists of digits, its buckets in the
+    /// course of their reduction, and the parts of large ones.
+    pub fn card_bytes(self, point_bytes: usize, len: usize, batch: usize) -> u64 {
+        let entries = len * self.digits() as usize * batch;
+        let parts = entries / ((len >> self.width) * self.multiples as usize).max(1);
+        (32 * entries + point_bytes * (4 * self.buckets() * batch + parts) + (64 << 20)) as u64
+    }
+
     fn widths(self) -> impl Iterator<Item = Plan> {
         (4..=MOST_WIDTH).map(move |width| Plan { width, ..self })
     }
