@@ -6,3 +6,5 @@ mod commands;
 mod outputs;
 mod sandbox;
 mod snarkjs;
+#[cfg(all(target_os = "linux", feature = "wgpu"))]
+mod wgpu;
