@@ -25,8 +25,8 @@ struct Args {
 {{ values(4, "output") }}
 
 fn run(thread: u32) {
-    var factor = args.first.value;
-    var square = args.ratio.value;
+    var factor = value_of(args.first);
+    var square = value_of(args.ratio);
     for (var rest = thread; rest != 0u; rest >>= 1u) {
         factor = fp_select(factor, fp_mul(factor, square), (rest & 1u) != 0u);
         square = fp_mul(square, square);
@@ -34,11 +34,11 @@ fn run(thread: u32) {
     for (var row = thread; row < args.output.rows; row += args.grid.threads) {
         let a = load_upper(row, 0u);
         let b = load_lower(row, 0u);
-        var value = ext_add(ext_scale(ext_add(a, b), args.half.value), ext_mul(ext_scale(ext_sub(a, b), factor), args.beta));
+        var value = ext_add(ext_scale(ext_add(a, b), value_of(args.half)), ext_mul(ext_scale(ext_sub(a, b), factor), args.beta));
         if args.addend.rows != 0u {
             value = ext_add(value, ext_mul(load_addend(row, 0u), args.weight));
         }
         store_output(row, 0u, value);
-        factor = fp_mul(factor, args.leap.value);
+        factor = fp_mul(factor, value_of(args.leap));
     }
 }

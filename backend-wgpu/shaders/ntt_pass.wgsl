@@ -95,7 +95,7 @@ fn load(group: u32, member: u32) {
         if args.before_low.rows != 0u {
             let twiddles = (walk * low_bits(m, args.log_done)) << vec2(log_rest - args.log_done);
             let exponents = select(twiddles, (walk << vec2(log_rest)) | vec2(m, 0u), args.log_done == 0u);
-            factor = fp_mul(args.before_first.value, before_power(exponents.x));
+            factor = fp_mul(value_of(args.before_first), before_power(exponents.x));
             leap = before_power(exponents.y);
         }
         // Several loads are in flight at once.
@@ -134,7 +134,7 @@ fn store(group: u32, member: u32) {
         var factor = ZERO;
         var leap = ZERO;
         if args.after_low.rows != 0u {
-            factor = fp_mul(args.after_first.value, after_power(index));
+            factor = fp_mul(value_of(args.after_first), after_power(index));
             leap = after_power(walk.y << args.log_done);
         }
         for (var i = 0u; i < count; i++) {

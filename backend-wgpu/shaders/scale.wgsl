@@ -11,5 +11,5 @@ struct Args {
 
 fn run(thread: u32) {
     let cell = at(args.data, thread % args.data.rows, thread / args.data.rows);
-    data[cell] = fp_mul(args.factor.value, data[cell]);
+    data[cell] = fp_mul(value_of(args.factor), data[cell]);
 }

@@ -5,10 +5,21 @@
 const ZERO = Fp();
 const ONE = {{ field.one }};
 
-// An element among the arguments.
+// An element among the arguments. Immediates cannot hold an array.
 struct Scalar {
+{% if field.family == "montgomery" %}
+    low: vec4<u32>,
+    high: vec4<u32>,
+{% else %}
     @align(16) value: Fp,
+{% endif %}
 }
+
+{% if curve is not defined %}
+fn value_of(scalar: Scalar) -> Fp {
+    return {{ "Fp(scalar.low, scalar.high)" if field.family == "montgomery" else "scalar.value" }};
+}
+{% endif %}
 
 fn fp_neg(a: Fp) -> Fp {
     return fp_sub(ZERO, a);

@@ -22,7 +22,7 @@ fn run(thread: u32) {
     if thread > atomicLoad(&best[args.best.start]) {
         return;
     }
-    let witness = fp_add(args.first.value, fp_mul(args.radix.value, fp_from_word(thread)));
+    let witness = fp_add(value_of(args.first), fp_mul(value_of(args.radix), fp_from_word(thread)));
     if all((number(witness) & args.mask) == vec2(0u)) {
         atomicMin(&best[args.best.start], thread);
     }

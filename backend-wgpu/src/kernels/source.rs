@@ -76,10 +76,9 @@ impl Kernel {
         on_points || limits.software || !limits.int64
     }
 
-    /// Whether the arguments hold an array, which immediates cannot. A large field's element is one.
+    /// Whether the arguments hold an array, which immediates cannot. A large field's `Ext` does.
     pub(super) fn has_array_args(self) -> bool {
         match self {
-            Kernel::Scale(field) | Kernel::NttPass(field) => !field.is_small(),
             Kernel::Powers(algebra) => !algebra.base().is_small(),
             Kernel::HashLeaves(_) | Kernel::HashPairs(_) | Kernel::Grind(_) => true,
             Kernel::Combine(_) | Kernel::Deep(_) => true,

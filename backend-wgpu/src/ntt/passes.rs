@@ -13,6 +13,8 @@ use crate::queue::Queue;
 
 /// What one access to memory moves.
 const SECTOR_BYTES: usize = 32;
+/// Small work takes fewer lanes, to have about this many workgroups.
+const FILLING_GROUPS: usize = 256;
 
 /// What the kernel of a field is compiled for.
 pub(crate) struct Shape {
@@ -63,7 +65,8 @@ pub(super) fn run(
         let (first, last) = (index == 0, index + 1 == passes.len());
         let to = if last { output } else { between[index % 2].all() };
         let count = output.len() >> log_size;
-        let lanes = (shape.tile_len >> log_size).min(count.next_power_of_two());
+        let filling = floor_power(count / FILLING_GROUPS).max(SECTOR_BYTES / field.bytes());
+        let lanes = (shape.tile_len >> log_size).min(count.next_power_of_two()).min(filling);
         let before = twiddles.as_ref().filter(|_| !first).unwrap_or(&before).access();
         let after = if last { &after } else { Split::ONES }.access();
         let firsts =
