@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use ark_ff::{Field as _, Fp, MontBackend, MontConfig, PrimeField};
 
-use crate::Error;
 use crate::ark::Stored;
+use crate::{Error, Scalar};
 
 /// A prime field. The large ones are stored in Montgomery form, as arkworks holds them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,6 +85,11 @@ impl Field {
     /// The largest `k` for which the field has a root of unity of order `2^k`.
     pub const fn two_adicity(self) -> u32 {
         with_field!(self, F => <F as ark_ff::FftField>::TWO_ADICITY)
+    }
+
+    /// The factor by which an element's stored form differs from its integer.
+    pub fn radix(self) -> Scalar {
+        Scalar::from_le_bytes(self, Scalar::from_u64(self, 1).stored())
     }
 
     /// The prime and its Montgomery constants.

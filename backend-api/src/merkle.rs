@@ -50,16 +50,6 @@ impl MerkleOptions {
         MerkleOptions { cap_len, ..self }
     }
 
-    /// Where item `index` of `len` is.
-    fn position(&self, index: usize, len: usize) -> usize {
-        match self.order {
-            Order::Natural => index,
-            Order::BitReversed => {
-                index.reverse_bits().checked_shr(usize::BITS - len.ilog2()).unwrap_or(0)
-            }
-        }
-    }
-
     /// Checks the matrices, and returns the leaves of the tallest.
     fn check(&self, matrices: &[View<'_>]) -> Result<usize> {
         let (role, per_leaf, cap) = ("a matrix of a Merkle tree", self.rows_per_leaf, self.cap_len);
@@ -125,7 +115,9 @@ impl MerkleTree {
             known.dedup();
             let alone = known.chunk_by(|a, b| a / 2 == b / 2).filter(|pair| pair.len() == 1);
             let start = len - self.options.cap_len;
-            rows.extend(alone.map(|node| (start + self.options.position(node[0] ^ 1, len)) as u32));
+            rows.extend(
+                alone.map(|node| (start + self.options.order.position(node[0] ^ 1, len)) as u32),
+            );
             known.iter_mut().for_each(|node| *node /= 2);
             len /= 2;
         }
@@ -161,7 +153,7 @@ impl<'a> MerkleQuery<'a> {
             let (height, per_leaf) = (matrix.height(), options.rows_per_leaf);
             let firsts = leaves.iter().map(|leaf| leaf / (len * per_leaf / height) * per_leaf);
             let items = firsts.flat_map(|first| first..first + per_leaf);
-            items.map(|item| options.position(item, height) as u32).collect()
+            items.map(|item| options.order.position(item, height) as u32).collect()
         };
         Ok(matrices.iter().map(of_matrix).chain([tree.siblings(leaves)]).collect())
     }
@@ -205,7 +197,7 @@ impl Queue {
         let (options, len) = (&tree.options, tree.options.cap_len);
         let mut stored = vec![Digest::default(); len];
         self.download_into(tree.nodes().rows(..len)?, stored.as_flattened_mut(), Encoding::Stored)?;
-        Ok((0..len).map(|node| stored[options.position(node, len)]).collect())
+        Ok((0..len).map(|node| stored[options.order.position(node, len)]).collect())
     }
 
     /// Waits for all work on this queue, then answers all queries in one transfer.

@@ -13,6 +13,18 @@ pub enum Order {
     BitReversed,
 }
 
+impl Order {
+    /// The row of item `index`, among a power of two of them.
+    pub fn position(self, index: usize, len: usize) -> usize {
+        match self {
+            Order::Natural => index,
+            Order::BitReversed => {
+                index.reverse_bits().checked_shr(usize::BITS - len.ilog2()).unwrap_or(0)
+            }
+        }
+    }
+}
+
 /// Which way a transform goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {

@@ -130,8 +130,8 @@ fn hash_leaves(
             let (row, step) = match options.order {
                 Order::Natural => (first * per_leaf + item, per_leaf),
                 Order::BitReversed => {
-                    let part = item.reverse_bits().checked_shr(usize::BITS - per_leaf.ilog2());
-                    (part.unwrap_or(0) * digests.rows + first, 1)
+                    let part = Order::BitReversed.position(item, per_leaf);
+                    (part * digests.rows + first, 1)
                 }
             };
             let mut columns = matrix.rows(row, matrix.rows - row).each_column().zip(&mut targets);

@@ -29,8 +29,7 @@ const SHORT_BYTES: usize = 32 << 10;
 
 /// Each field's radix, and its inverse.
 static RADICES: LazyLock<Vec<(Scalar, Scalar)>> = LazyLock::new(|| {
-    let radix = |&field| Scalar::from_le_bytes(field, Scalar::from_u64(field, 1).stored());
-    Field::ALL.iter().map(radix).map(|radix| (radix, radix.inverse())).collect()
+    Field::ALL.iter().map(|field| field.radix()).map(|radix| (radix, radix.inverse())).collect()
 });
 
 #[derive(Clone, Copy)]

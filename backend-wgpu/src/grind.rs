@@ -4,7 +4,7 @@ use lockstep_backend_api::raw::Grind;
 use lockstep_backend_api::{Operation, Puzzle, Result, Scalar};
 
 use crate::hash::{Hasher, PERMUTATION_COST, stored};
-use crate::kernels::{Kernel, radix};
+use crate::kernels::Kernel;
 use crate::launch::Access::Update;
 use crate::launch::{Arg, Args, args};
 use crate::matrix::Matrix;
@@ -48,7 +48,7 @@ pub(crate) fn run(queue: &Queue, op: &Grind<'_>) -> Result<()> {
 
     let mut witness = prime - 1;
     for first in (0..prime).step_by(batch) {
-        let factors = [Scalar::from_u64(field, first), radix(field)];
+        let factors = [Scalar::from_u64(field, first), field.radix()];
         let args = args![Update(best.all()), hasher, *op.puzzle, factors, (1u64 << op.bits) - 1];
         let threads = (prime - first).min(batch as u64) as usize;
         queue.launch(Kernel::Grind(hasher.sponge()), threads, PERMUTATION_COST, args)?;

@@ -44,8 +44,7 @@ fn parts<'a>(
             let rows = match options.order {
                 Order::Natural => matrix.every(item, per_leaf),
                 Order::BitReversed => {
-                    let part = item.reverse_bits().checked_shr(usize::BITS - per_leaf.ilog2());
-                    let top = part.unwrap_or(0) * len;
+                    let top = options.order.position(item, per_leaf) * len;
                     matrix.rows(top..top + len)
                 }
             };

@@ -3,7 +3,6 @@
 use lockstep_backend_api::raw::View;
 use lockstep_backend_api::{Element, Encoding, Field, Result, Source};
 
-use crate::kernels::radix;
 use crate::matrix::{Matrix, Scratch};
 use crate::queue::Queue;
 use crate::staging::slot_cells;
@@ -51,7 +50,7 @@ pub(crate) fn upload(
         let landed = if direct { tile } else { dense.shaped(tile.rows, tile.columns) };
         context.staging.send(context, (source, offset), cell_bytes, &runs(landed))?;
         if let Some(field) = converted {
-            vector::scale(queue, landed, radix(field))?;
+            vector::scale(queue, landed, field.radix())?;
         }
         if !direct {
             copy::cells(queue, landed, tile)?;
@@ -88,7 +87,7 @@ pub(crate) fn download(
             copy::cells(queue, std::mem::replace(&mut tile, copied), copied)?;
         }
         if let Some(field) = converted {
-            vector::scale(queue, tile, radix(field).inverse())?;
+            vector::scale(queue, tile, field.radix().inverse())?;
         }
         let part = into.split_off_mut(..tile.len() * cell_bytes).unwrap_or_default();
         context.staging.receive(context, &runs(tile), part)?;

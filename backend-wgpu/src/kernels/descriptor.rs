@@ -8,11 +8,6 @@ use minijinja::{Value, context};
 use super::Algebra;
 use crate::hash::{Sponge, keccak_moves};
 
-/// The factor by which an element's stored form differs from its integer.
-pub(crate) fn radix(field: Field) -> Scalar {
-    Scalar::from_le_bytes(field, Scalar::from_u64(field, 1).stored())
-}
-
 fn words(bytes: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }

@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use std::num::NonZeroU64;
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub(crate) use descriptor::radix;
 use lockstep_backend_api::{Error, Extension, Field, Group, Result};
 
 use crate::adapter::Limits;

@@ -8,8 +8,6 @@ use std::ops::Range;
 use lockstep_backend_api::raw::Instruction;
 use lockstep_backend_api::{Program, Scalar};
 
-use crate::kernels::radix;
-
 /// The most instructions in a launch.
 pub(super) const LAUNCH_LEN: usize = 1024;
 /// Columns that are at most this far apart are loaded together, with those between.
@@ -116,7 +114,7 @@ pub(super) fn compile(program: &Program) -> Option<Code> {
     let word = |index: usize| u32::try_from(index).ok().filter(|&word| word < SHARED - 1);
     word(slots)?;
 
-    let mut constants = vec![Scalar::from_u64(field, 0), radix(field).inverse(), radix(field)];
+    let mut constants = vec![Scalar::from_u64(field, 0), field.radix().inverse(), field.radix()];
     let [zero, to_integer, from_integer, first_constant] = [0, 1, 2, 3].map(|index| SHARED + index);
     constants.extend(program.constants());
     let mut uniforms = 0;
