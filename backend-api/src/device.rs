@@ -33,6 +33,10 @@ pub struct DeviceInfo {
     pub memory_bytes: u64,
     /// A rough rate of 256-bit Montgomery products a second, by which `auto` ranks devices.
     pub products_per_second: u64,
+    /// The most pinned host memory that one queue holds for its transfers, in bytes.
+    pub staging_bytes: u64,
+    /// Whether it tells a [`Recording`](crate::Recording) when it worked.
+    pub timestamps: bool,
 }
 
 impl DeviceInfo {
@@ -45,13 +49,32 @@ impl DeviceInfo {
         products_per_second: u64,
     ) -> Self {
         let (id, description) = (id.into(), description.into());
-        let driver = String::new();
-        DeviceInfo { id, description, driver, kind, memory_bytes, products_per_second }
+        let (driver, staging_bytes, timestamps) = (String::new(), 0, false);
+        DeviceInfo {
+            id,
+            description,
+            driver,
+            kind,
+            memory_bytes,
+            products_per_second,
+            staging_bytes,
+            timestamps,
+        }
     }
 
     /// The same with a driver.
     pub fn with_driver(self, driver: impl Into<String>) -> Self {
         DeviceInfo { driver: driver.into(), ..self }
+    }
+
+    /// The same with pinned memory for each queue.
+    pub fn with_staging(self, staging_bytes: u64) -> Self {
+        DeviceInfo { staging_bytes, ..self }
+    }
+
+    /// The same with or without timestamps.
+    pub fn with_timestamps(self, timestamps: bool) -> Self {
+        DeviceInfo { timestamps, ..self }
     }
 }
 
@@ -97,8 +120,16 @@ pub enum Operation {
     Deep,
     /// [`Queue::grind`].
     Grind,
+    /// [`Queue::transpose`].
+    Transpose,
+    /// [`Queue::mat_mul`].
+    MatMul,
+    /// [`Queue::combine`].
+    Combine,
+    /// [`Queue::recurrence`].
+    Recurrence,
     /// An upload or a download. It is never a [`Work`] or an [`Op`](crate::raw::Op); only records
-    /// of delegation and mismatches name it.
+    /// of delegation, mismatches and time name it.
     Transfer,
 }
 
@@ -124,6 +155,10 @@ impl Operation {
         Operation::Barycentric,
         Operation::Deep,
         Operation::Grind,
+        Operation::Transpose,
+        Operation::MatMul,
+        Operation::Combine,
+        Operation::Recurrence,
     ];
 
     /// The name of the operation's method.
@@ -148,6 +183,10 @@ impl Operation {
             Operation::Barycentric => "barycentric",
             Operation::Deep => "deep",
             Operation::Grind => "grind",
+            Operation::Transpose => "transpose",
+            Operation::MatMul => "mat_mul",
+            Operation::Combine => "combine",
+            Operation::Recurrence => "recurrence",
             Operation::Transfer => "transfer",
         }
     }

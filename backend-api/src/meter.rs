@@ -1,9 +1,9 @@
 //! A device's memory budget and its counters.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use crate::{Element, Error, Operation, Result};
+use crate::{Element, Error, Operation, Recording, Result, Span};
 
 /// A snapshot of what a device has moved and holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,6 +42,7 @@ struct State {
     limit: u64,
     allocations_until_failure: Option<u64>,
     poison: bool,
+    recordings: Vec<Weak<Mutex<Vec<Span>>>>,
 }
 
 /// The ledger through which a backend books every allocation and transfer. Clones share it.
@@ -145,6 +146,29 @@ impl Meter {
     /// All that has run on `cpu` in the device's place so far, in the order of first use.
     pub fn delegated(&self) -> Vec<Delegated> {
         self.state().delegated.clone()
+    }
+
+    /// Starts to collect when the device works, if it has
+    /// [`timestamps`](crate::DeviceInfo::timestamps). That costs a few microseconds a kernel.
+    pub fn record(&self) -> Recording {
+        let recording = Recording::default();
+        self.state().recordings.push(Arc::downgrade(&recording.0));
+        recording
+    }
+
+    /// Whether the backend must time its kernels, and [`add_spans`](Self::add_spans) by the end of
+    /// the queue's next wait.
+    pub fn is_recording(&self) -> bool {
+        let recordings = &mut self.state().recordings;
+        recordings.retain(|recording| recording.strong_count() > 0);
+        !recordings.is_empty()
+    }
+
+    /// Gives spans to every recording.
+    pub fn add_spans(&self, spans: &[Span]) {
+        for recording in self.state().recordings.iter().filter_map(Weak::upgrade) {
+            recording.lock().unwrap_or_else(PoisonError::into_inner).extend_from_slice(spans);
+        }
     }
 
     /// For tests: lets `after` more allocations succeed and fails the next one, once. `None`

@@ -8,6 +8,7 @@
 //! cannot hold at all. A wrapper can then run that on `cpu`. Bases are the exception: a backend
 //! that has planned and prepared them must run every single MSM over them.
 
+mod algebra;
 mod commitment;
 mod instruction;
 mod op;
@@ -17,6 +18,7 @@ mod view;
 use std::any::Any;
 use std::time::Duration;
 
+pub use algebra::{Combine, MatMul, Recurrence, Term};
 pub use commitment::{Barycentric, Deep, Fold, Gather, Grind, Merkle, Pick};
 pub use instruction::Instruction;
 pub use op::{

@@ -1,6 +1,8 @@
 //! Operations as values.
 
-use super::{Barycentric, Deep, Fold, Gather, Grind, Handle, Merkle, View};
+use super::{
+    Barycentric, Combine, Deep, Fold, Gather, Grind, Handle, MatMul, Merkle, Recurrence, View,
+};
 use crate::{
     Error, Extension, Group, LdeOptions, NttOptions, Operation, Program, Scalar, ScanOptions,
 };
@@ -70,6 +72,19 @@ pub enum Op<'a> {
     Deep(Deep<'a>),
     /// A proof of work.
     Grind(Grind<'a>),
+    /// Swaps rows and columns.
+    Transpose {
+        /// Field elements.
+        input: View<'a>,
+        /// A disjoint view, as tall as the input is wide and as wide as it is tall.
+        output: View<'a>,
+    },
+    /// A product of dense matrices.
+    MatMul(MatMul<'a>),
+    /// A linear combination of matrices.
+    Combine(Combine<'a>),
+    /// A linear recurrence.
+    Recurrence(Recurrence<'a>),
 }
 
 impl<'a> Op<'a> {
@@ -95,6 +110,10 @@ impl<'a> Op<'a> {
             Op::Barycentric(_) => Operation::Barycentric,
             Op::Deep(_) => Operation::Deep,
             Op::Grind(_) => Operation::Grind,
+            Op::Transpose { .. } => Operation::Transpose,
+            Op::MatMul(_) => Operation::MatMul,
+            Op::Combine(_) => Operation::Combine,
+            Op::Recurrence(_) => Operation::Recurrence,
         }
     }
 
@@ -116,6 +135,10 @@ impl<'a> Op<'a> {
             | Op::Fold(Fold { output, .. })
             | Op::Barycentric(Barycentric { output, .. })
             | Op::Deep(Deep { output, .. })
+            | Op::Transpose { output, .. }
+            | Op::MatMul(MatMul { output, .. })
+            | Op::Combine(Combine { output, .. })
+            | Op::Recurrence(Recurrence { output, .. })
             | Op::Grind(Grind { output, .. }) => vec![*output],
             Op::Msm(tasks) => tasks.iter().map(|task| task.output).collect(),
             Op::MapRows(map) => map.outputs.clone(),
@@ -133,7 +156,16 @@ impl<'a> Op<'a> {
             | Op::FindNonzero { input, .. }
             | Op::Ntt(Ntt { data: input, .. })
             | Op::Lde(Lde { input, .. })
+            | Op::Transpose { input, .. }
+            | Op::Recurrence(Recurrence { input, .. })
             | Op::Scan(Scan { input, .. }) => vec![*input],
+            Op::MatMul(op) => vec![op.left, op.right],
+            Op::Combine(op) => {
+                let views = |term: &super::Term<'a>| {
+                    [Some(term.input), term.row_factors, term.column_factors]
+                };
+                op.terms.iter().flat_map(views).flatten().collect()
+            }
             Op::Msm(tasks) => tasks.iter().map(|task| task.scalars).collect(),
             Op::FixedBase(op) => vec![op.base, op.scalars],
             Op::SparseMul(op) => vec![op.row_offsets, op.columns, op.values, op.vector],

@@ -32,6 +32,7 @@ impl<'a> Op<'a> {
             Op::Copy { input, output }
             | Op::Inverse { input, output }
             | Op::InverseExtension { input, output, .. }
+            | Op::Transpose { input, output }
             | Op::FindNonzero { input, output } => vec![input, output],
             Op::Powers(op) => vec![&mut op.output],
             Op::Ntt(op) => vec![&mut op.data],
@@ -63,6 +64,14 @@ impl<'a> Op<'a> {
             Op::Barycentric(op) => op.inputs.iter_mut().chain([&mut op.output]).collect(),
             Op::Deep(op) => op.inputs.iter_mut().chain([&mut op.output]).collect(),
             Op::Grind(op) => vec![&mut op.output],
+            Op::MatMul(op) => vec![&mut op.left, &mut op.right, &mut op.output],
+            Op::Combine(op) => {
+                let terms = op.terms.iter_mut().flat_map(|term| {
+                    [Some(&mut term.input), term.row_factors.as_mut(), term.column_factors.as_mut()]
+                });
+                terms.flatten().chain([&mut op.output]).collect()
+            }
+            Op::Recurrence(op) => vec![&mut op.input, &mut op.output],
         }
     }
 
