@@ -21,6 +21,7 @@
 //! | `wgpu` | yes | the backend for any GPU with Vulkan, Metal or DX12 |
 //! | `icicle` | yes | the backend on ICICLE's libraries; building it needs no ICICLE |
 //! | `stark` | yes | the STARK prover, for AIRs of Plonky3 0.8.0 |
+//! | `kzg` | yes | bivariate polynomials and KZG commitments |
 //! | `cli` | yes | the `lockstep` command |
 
 mod registry;
@@ -36,6 +37,8 @@ pub use lockstep_backend_icicle as icicle;
 pub use lockstep_backend_wgpu as wgpu;
 pub use lockstep_backend_wrappers as wrappers;
 pub use lockstep_groth16 as groth16;
+#[cfg(feature = "kzg")]
+pub use lockstep_kzg as kzg;
 #[cfg(feature = "stark")]
 pub use lockstep_stark as stark;
 pub use registry::{Choice, Job, Registry};

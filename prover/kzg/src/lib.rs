@@ -1,0 +1,1 @@
+//! Bivariate polynomials that live on a device, and KZG commitments to them.
