@@ -65,6 +65,7 @@ fn describe(threads: usize, isa: Isa) -> DeviceInfo {
         products_per_thread * threads as u64,
     )
     .with_driver(format!("lockstep {}, {isa}", env!("CARGO_PKG_VERSION")))
+    .with_timestamps(true)
 }
 
 impl ComputeBackend for CpuBackend {
@@ -77,7 +78,7 @@ impl ComputeBackend for CpuBackend {
     }
 
     fn queue(&self) -> Result<Box<dyn BackendQueue>> {
-        Ok(Box::new(CpuQueue(self.context.clone())))
+        Ok(Box::new(CpuQueue::new(self.context.clone())))
     }
 
     fn plan(&self, work: &[Work]) -> Result<u64> {

@@ -27,6 +27,7 @@
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
 compile_error!("the CPU backend needs a 64-bit little-endian processor");
 
+mod algebra;
 mod arithmetic;
 mod backend;
 mod context;

@@ -128,7 +128,7 @@ pub struct Matrix<'a, T> {
     start: NonNull<T>,
     pub rows: usize,
     pub columns: usize,
-    stride: usize,
+    pub stride: usize,
     storage: PhantomData<&'a Memory>,
 }
 

@@ -4,7 +4,7 @@
 use ark_std::rand::RngCore;
 use lockstep_backend_api::{
     Buffer, Device, Element, Encoding, Field, Group, LdeOptions, MsmTask, NttOptions, Operation,
-    ProgramBuilder, Queue, Result, Scalar, Work,
+    ProgramBuilder, Queue, RecurrenceOptions, Result, Scalar, Term, Work,
 };
 use lockstep_conformance::{Level, Suite};
 
@@ -77,6 +77,9 @@ fn survives_garbage(device: &Device) -> Result<()> {
             queue.inverse(input, output)?;
             queue.map_rows(&program, &[input], None, &[output])?;
             queue.sparse_mul(&matrix, input, output.rows(..1)?)?;
+            queue.mat_mul(input.reshape(1, ROWS)?, input, output.rows(..1)?)?;
+            queue.combine(&[Term::new(output), Term::new(input).row_factors(input)], output)?;
+            queue.recurrence(input, output, RecurrenceOptions::along_columns(five))?;
             queue.download(input, Encoding::Canonical)?;
         }
     }
@@ -143,7 +146,10 @@ fn plans_take_any_shape_and_refuse_the_wrong_element() {
     use Operation::*;
     let device = device(Isa::Portable, 2);
     let (field, point) = (Element::from(Field::Bn254Fr), Element::from(Group::ALL[0]));
-    for operation in [Powers, Inverse, Ntt, Lde, SparseMul, MapRows, Msm, FixedBase] {
+    let algebra = [Transpose, MatMul, Combine, Recurrence];
+    for operation in
+        [Powers, Inverse, Ntt, Lde, SparseMul, MapRows, Msm, FixedBase].into_iter().chain(algebra)
+    {
         let on_points = matches!(operation, Msm | FixedBase);
         let (right, wrong) = if on_points { (point, field) } else { (field, point) };
         for size in [0, 1, usize::MAX] {

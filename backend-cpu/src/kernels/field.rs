@@ -3,19 +3,16 @@
 use lockstep_backend_api::Result;
 
 use super::{Frame, Over, Pass, Tile, butterflies, interpreter};
+use crate::algebra::Runs;
 use crate::arithmetic::{Lanes, MAX_WIDTH};
 use crate::memory::{Scratch, items_in};
 
 /// The kernels of a field whose stored form is `T`.
-pub trait FieldKernels<T>: Sync {
+pub trait FieldKernels<T>: Runs<T> {
     /// Bytes of scratch that hold at least `cells` elements.
     fn scratch_bytes(&self, cells: usize) -> usize;
 
-    fn one(&self) -> T;
-
     fn minus_one(&self) -> T;
-
-    fn mul(&self, a: &T, b: &T) -> T;
 
     /// 0 gives 0.
     fn inverse(&self, value: &T) -> T;
@@ -23,9 +20,6 @@ pub trait FieldKernels<T>: Sync {
     fn pow(&self, base: &T, exponent: usize) -> T;
 
     fn sum(&self, cells: &[T]) -> T;
-
-    /// Multiplies cells, which may be unreduced, by `factor`.
-    fn scale(&self, cells: &mut [T], factor: &T);
 
     /// Sets cell `i` to `first * ratio^i`.
     fn powers(&self, cells: &mut [T], first: &T, ratio: &T);
@@ -54,16 +48,8 @@ impl<F: Lanes> FieldKernels<F::Cell> for Over<F> {
         cells.next_multiple_of(MAX_WIDTH) / F::WIDTH * size_of::<F>()
     }
 
-    fn one(&self) -> F::Cell {
-        F::ONE
-    }
-
     fn minus_one(&self) -> F::Cell {
         F::Single::splat(&F::ONE).neg().first()
-    }
-
-    fn mul(&self, a: &F::Cell, b: &F::Cell) -> F::Cell {
-        F::Single::mul_cells(a, b)
     }
 
     fn inverse(&self, value: &F::Cell) -> F::Cell {
@@ -80,18 +66,6 @@ impl<F: Lanes> FieldKernels<F::Cell> for Over<F> {
     fn sum(&self, cells: &[F::Cell]) -> F::Cell {
         let terms = cells.iter().map(F::Single::splat);
         terms.reduce(|sum, term| sum.add(&term)).map_or(F::ZERO, |sum| sum.first())
-    }
-
-    fn scale(&self, cells: &mut [F::Cell], factor: &F::Cell) {
-        F::enter(
-            #[inline(always)]
-            || {
-                let factor = F::splat(factor);
-                for pack in cells.chunks_mut(F::WIDTH) {
-                    factor.mul(&F::load(pack)).store(pack);
-                }
-            },
-        )
     }
 
     fn powers(&self, cells: &mut [F::Cell], first: &F::Cell, ratio: &F::Cell) {

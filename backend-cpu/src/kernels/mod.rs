@@ -8,6 +8,7 @@ mod field;
 mod group;
 mod interpreter;
 mod jacobian;
+mod runs;
 
 use std::marker::PhantomData;
 

@@ -116,7 +116,7 @@ pub unsafe fn inverse(
 }
 
 /// An element as buffers hold it.
-trait Word: Pod + Send + Sync + Into<u64> {
+pub trait Word: Pod + Send + Sync + Into<u64> {
     fn of(value: u64) -> Self;
 }
 

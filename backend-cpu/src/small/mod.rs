@@ -4,6 +4,7 @@
 //! for each instruction set, `field` the arithmetic over any of them, and `kernels` the inner
 //! loops. The other modules are operations: they split work among threads, and are compiled once.
 
+mod algebra;
 mod block;
 mod cells;
 mod field;
@@ -115,6 +116,9 @@ pub unsafe fn submit(context: &Context, op: &Op<'_>) -> Option<Result<()>> {
             Op::Barycentric(it) => opening::barycentric(context, field, it),
             Op::Deep(it) => opening::deep(context, field, it),
             Op::Grind(it) => grind::grind(context, field, it),
+            Op::Transpose { .. } | Op::MatMul(_) | Op::Combine(_) | Op::Recurrence(_) => {
+                algebra::submit(context, field, op)
+            }
             _ => return None,
         }
     })
@@ -142,7 +146,10 @@ pub fn workspace(context: &Context, field: Small, work: &Work) -> Result<usize> 
             block::bytes(cells::REGISTERS)
         }
         Operation::Barycentric | Operation::Deep => block::bytes(opening::REGISTERS),
-        operation => return Err(operation.unsupported(NAME, work.element)),
+        operation => {
+            let bytes = crate::algebra::workspace(context, operation, field.word());
+            return bytes.ok_or_else(|| operation.unsupported(NAME, work.element));
+        }
     };
     Ok(context.threads() * each)
 }
