@@ -1,6 +1,8 @@
 //! The checked layer refuses each kind of bad argument with an error that names the cause, and
 //! does nothing.
 
+#[path = "arguments/algebra.rs"]
+mod algebra;
 #[path = "arguments/stark.rs"]
 mod stark;
 

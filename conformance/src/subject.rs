@@ -3,7 +3,7 @@
 use lockstep_backend_api::Operation;
 
 /// The families whose cases run many operations, none of which is mere set-up.
-const COMPOSITE: [&str; 5] = ["memory", "queues", "side_by_side", "groth16", "stark"];
+const COMPOSITE: [&str; 6] = ["memory", "queues", "side_by_side", "timestamps", "groth16", "stark"];
 /// The families whose third part names a hash.
 const HASHED: [&str; 2] = ["merkle", "grind"];
 

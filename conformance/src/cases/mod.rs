@@ -3,6 +3,7 @@
 //! A name is `family/element/kind/parameters`. Each family also has a `typical` call at any size,
 //! which [`memory`], [`queues`] and [`strands`] put through the checks that hold for all operations.
 
+mod combine;
 mod constraints;
 mod copy;
 mod find_nonzero;
@@ -13,6 +14,7 @@ mod graph;
 mod grind;
 mod inverse;
 mod lde;
+mod matrix;
 mod memory;
 mod merkle;
 mod msm;
@@ -21,10 +23,12 @@ mod ntt;
 mod opening;
 mod powers;
 mod queues;
+mod recurrence;
 mod rows;
 mod scan;
 mod sparse;
 mod strands;
+mod timestamps;
 mod transfer;
 mod upload_rows;
 
@@ -61,6 +65,7 @@ pub(crate) fn all() -> List {
     memory::add(&mut list, &typical);
     queues::add(&mut list, &typical);
     strands::add(&mut list, &typical);
+    timestamps::add(&mut list, &typical);
     list
 }
 
@@ -115,6 +120,9 @@ fn add_field<F: ArkField>(list: &mut List) -> Vec<Typical> {
     upload_rows::add::<F>(list);
     scan::add::<F>(list);
     find_nonzero::add(list, F::FIELD);
+    matrix::add::<F>(list);
+    combine::add::<F>(list);
+    recurrence::add::<F>(list);
     queues::add_chain::<F>(list);
     let field = F::FIELD;
     vec![
@@ -133,6 +141,10 @@ fn add_field<F: ArkField>(list: &mut List) -> Vec<Typical> {
         Typical::new("find_nonzero", field, move |rng, rows| {
             find_nonzero::typical(rng, field, rows)
         }),
+        Typical::new("transpose", field, matrix::typical_transpose::<F>),
+        Typical::new("mat_mul", field, matrix::typical_product::<F>),
+        Typical::new("combine", field, combine::typical::<F>),
+        Typical::new("recurrence", field, recurrence::typical::<F>),
     ]
 }
 

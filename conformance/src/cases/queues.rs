@@ -13,7 +13,9 @@ use crate::call::{Argument, Call, Launch, launch};
 use crate::case::{List, Stop, Verdict};
 use crate::frame::Placement;
 use crate::sample::{Rng, stored};
-use crate::{Digest, Level, digest, oracle};
+use crate::{Digest, Level, digest, oracle, subject};
+
+const ALGEBRA: [&str; 4] = ["transpose", "mat_mul", "combine", "recurrence"];
 
 pub(super) fn add(list: &mut List, typical: &[Typical]) {
     for typical in typical {
@@ -29,6 +31,15 @@ pub(super) fn add(list: &mut List, typical: &[Typical]) {
             });
         }
     }
+    // A case's calls never change, so later families race in cases of their own.
+    let is_algebra = |typical: &Typical| ALGEBRA.contains(&subject::family(&typical.name));
+    let (algebra, others): (Vec<_>, Vec<_>) = typical.iter().cloned().partition(is_algebra);
+    add_races(list, "", &others);
+    add_races(list, "algebra/", &algebra);
+    list.add(Level::Tiny, "queues/buffer-outlives-queue".into(), outlive);
+}
+
+fn add_races(list: &mut List, group: &str, typical: &[Typical]) {
     let cheap: Vec<_> = typical.iter().filter(|typical| typical.cheap).cloned().collect();
     for (level, threads, len, typical) in [
         (Level::Quick, 3, 256, &cheap[..]),
@@ -37,13 +48,12 @@ pub(super) fn add(list: &mut List, typical: &[Typical]) {
     ] {
         for (kind, trim) in [("threads", false), ("threads-that-trim", true)] {
             let typical = typical.to_vec();
-            list.add(level, format!("queues/{kind}/{threads}x{len}"), move |device, rng| {
+            list.add(level, format!("queues/{kind}/{group}{threads}x{len}"), move |device, rng| {
                 let calls: Vec<_> = typical.iter().map(|one| (one.make)(rng, len)).collect();
                 race(device, &calls, threads, trim)
             });
         }
     }
-    list.add(Level::Tiny, "queues/buffer-outlives-queue".into(), outlive);
 }
 
 /// Enqueues all calls on one new queue before it waits for any.

@@ -3,6 +3,7 @@
 mod extension;
 mod group;
 mod hash;
+mod matrix;
 mod merkle;
 mod opening;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod polynomial;
 pub use extension::Ext;
 pub use group::{multiples, progression};
 pub use hash::{Hasher, smallest_witness};
+pub(crate) use matrix::{Dense, Summand};
 pub use merkle::{Matrix, Tree};
 pub use opening::{Quotients, evaluate_columns, fold};
 pub(crate) use polynomial::{bit_reversed, transform};

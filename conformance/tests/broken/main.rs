@@ -1,5 +1,6 @@
 //! The suite can fail: each test breaks the CPU backend in one way and reads the message.
 
+mod algebra;
 mod comparisons;
 mod reports;
 mod resources;
