@@ -20,19 +20,20 @@ KERNEL(to_integers, ConvertArgs, 256, 1) {
 }
 
 struct PlaceArgs {
-    // Row after row.
+    // Row after row, `pitch` cells apart.
     const Fr* input;
     Matrix<Fr> output;
-    u64 columns;
-    u32 integers;
+    u64 columns, pitch;
+    u32 band, integers;
 };
 
-// A warp writes 32 rows of one column. The warps of a block take adjacent columns, so together
-// they use all that they read.
+// Adjacent threads write a band of rows of one column, as a rule a warp's worth. The bands of a block
+// take adjacent columns, so together they use all that they read.
 KERNEL(place_rows, PlaceArgs, 256, 1) {
-    u64 warp = grid_thread() / 32, column = warp % args.columns, row = warp / args.columns * 32 + lane();
+    u64 band = grid_thread() / args.band, column = band % args.columns;
+    u64 row = band / args.columns * args.band + grid_thread() % args.band;
     if (row >= args.output.rows) return;
-    Fr value = Fr::load(args.input + row * args.columns + column);
+    Fr value = Fr::load(args.input + row * args.pitch + column);
     (args.integers ? Fr::from_integer(value) : value).store(args.output.at(row, column));
 }
 

@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use lockstep_backend_api::raw::BackendQueue;
 use lockstep_backend_api::{ComputeBackend, DeviceInfo, Error, Meter, Operation, Result, Work};
 
-use crate::driver::{Driver, Limits};
+use crate::driver::{Driver, Limits, SLOT_BYTES};
 use crate::kernels::Module;
 use crate::queue::{Kit, Queue};
+use crate::timing::Anchor;
 use crate::twiddles::TwiddleCache;
 use crate::{dispatch, lock};
 
@@ -18,12 +19,16 @@ const DRIVER_RESERVE: u64 = 384 << 20;
 /// the bus.
 const COPIERS: usize = 16;
 
+/// The most pinned memory of one queue: two slots for each copier.
+pub(crate) const STAGING_BYTES: u64 = (2 * COPIERS * SLOT_BYTES) as u64;
+
 pub(crate) struct Context {
     pub info: DeviceInfo,
     pub driver: Arc<dyn Driver>,
     pub limits: Limits,
     pub meter: Meter,
     pub twiddles: TwiddleCache,
+    pub anchor: Anchor,
     /// The streams and pinned memory of queues that are gone.
     pub spare_kits: Mutex<Vec<Kit>>,
     copiers: OnceLock<Option<rayon::ThreadPool>>,
@@ -58,6 +63,7 @@ impl CudaBackend {
             meter: Meter::new(driver.free_bytes()?.saturating_sub(DRIVER_RESERVE)),
             driver,
             twiddles: TwiddleCache::default(),
+            anchor: Anchor::default(),
             spare_kits: Mutex::default(),
             copiers: OnceLock::new(),
             #[cfg(test)]

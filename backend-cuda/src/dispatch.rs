@@ -7,7 +7,10 @@ use crate::backend::Context;
 use crate::kernels::Module;
 use crate::memory::Matrix;
 use crate::queue::Queue;
-use crate::{copy, fixed_base, fold, grind, merkle, msm, ntt, opening, rows, scan, sparse, vector};
+use crate::{
+    combine, copy, fixed_base, fold, grind, mat_mul, merkle, msm, ntt, opening, recurrence, rows,
+    scan, sparse, vector,
+};
 
 pub(crate) fn submit(queue: &Queue, op: &Op<'_>) -> Result<()> {
     // The element that the operation computes with.
@@ -30,6 +33,12 @@ pub(crate) fn submit(queue: &Queue, op: &Op<'_>) -> Result<()> {
             vector::find_nonzero(queue, field, Matrix::of(input)?, Matrix::of(output)?)
         }
         (Op::Scan(op), Some(Element::Field(field))) => scan::run(queue, field, op),
+        (Op::Transpose { input, output }, Some(Element::Field(field))) => {
+            vector::transpose(queue, field, Matrix::of(input)?, Matrix::of(output)?, false)
+        }
+        (Op::MatMul(op), Some(Element::Field(field))) => mat_mul::run(queue, field, op),
+        (Op::Combine(op), Some(Element::Field(field))) => combine::run(queue, field, op),
+        (Op::Recurrence(op), _) => recurrence::run(queue, op),
         (Op::Ntt(transform), _) => ntt::transform(queue, transform),
         (Op::Lde(lde), _) => ntt::extend(queue, lde),
         (Op::Msm(tasks), _) => msm::run(queue, tasks),
@@ -50,9 +59,10 @@ pub(crate) fn modules(context: &Context, work: &Work) -> Result<Vec<Module>> {
     use Operation::*;
     Ok(match (work.operation, work.element) {
         (Clear | Copy | Gather, _) => vec![Module::Copy],
-        (Powers | Inverse | SparseMul | Scan | FindNonzero, Element::Field(field)) => {
+        (Powers | Inverse | SparseMul | Scan | FindNonzero | Transpose, Element::Field(field)) => {
             vec![Module::Vector(field)]
         }
+        (MatMul | Combine | Recurrence, Element::Field(field)) => vec![Module::Algebra(field)],
         (MapRows, Element::Field(field)) => vec![Module::Rows(field)],
         (Ntt | Lde, Element::Field(field)) => vec![Module::Ntt(field)],
         (Merkle | Grind, Element::Field(field)) if field.is_small() => {
@@ -81,6 +91,8 @@ pub(crate) fn workspace(context: &Context, work: &Work) -> Result<u64> {
         (SparseMul, _) => sparse::workspace(work),
         (MapRows, _) => rows::workspace(context, work.rows),
         (Scan, _) => scan::workspace(work),
+        (MatMul, _) => mat_mul::workspace(context, work),
+        (Recurrence, _) => recurrence::workspace(context, work),
         (Fold, _) => fold::workspace(work),
         (Barycentric | Deep, _) => opening::workspace(work),
         // A list of a leaf's elements, for up to 64 rows to a leaf.

@@ -156,6 +156,8 @@ impl Launch {
         args.push(&[], args.alignment);
         let (kernel, shared_bytes) = (self.kernel, self.shared_bytes);
         // SAFETY: see above.
-        unsafe { stream.driver.launch(stream.id, kernel, blocks as u32, shared_bytes, &args.bytes) }
+        stream.stopwatch.time(stream, || unsafe {
+            stream.driver.launch(stream.id, kernel, blocks as u32, shared_bytes, &args.bytes)
+        })
     }
 }

@@ -20,6 +20,7 @@
 //! reach the card only through the `Driver` trait, which the tests also implement on the host.
 
 mod backend;
+mod combine;
 mod copy;
 mod dispatch;
 mod driver;
@@ -31,6 +32,7 @@ mod harness;
 mod hash;
 mod kernels;
 mod launch;
+mod mat_mul;
 mod memory;
 mod merkle;
 mod msm;
@@ -38,11 +40,13 @@ mod ntt;
 mod opening;
 mod provider;
 mod queue;
+mod recurrence;
 mod rows;
 mod scan;
 mod sparse;
 mod staging;
 mod stream;
+mod timing;
 mod transfer;
 mod twiddles;
 mod vector;

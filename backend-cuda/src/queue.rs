@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use lockstep_backend_api::raw::{BackendQueue, Handle, Op, Resident, View};
-use lockstep_backend_api::{Element, Encoding, Error, Field, Result, Source};
+use lockstep_backend_api::{Element, Encoding, Error, Field, Operation, Result, Source};
 
 use crate::backend::Context;
 use crate::driver::Kernel;
@@ -77,7 +77,7 @@ impl Queue {
         let kit = match spare {
             Some(kit) => kit,
             None => Kit {
-                main: Stream::new(&context.driver, false)?,
+                main: Stream::new(&context.driver, Arc::default(), false)?,
                 sides: Default::default(),
                 staging: Staging::default(),
             },
@@ -104,7 +104,7 @@ impl Queue {
         if let Some(stream) = side.get() {
             return Ok(stream);
         }
-        let stream = Stream::new(&self.context.driver, true)?;
+        let stream = Stream::new(&self.context.driver, self.kit.main.stopwatch.clone(), true)?;
         Ok(side.get_or_init(|| stream))
     }
 
@@ -124,6 +124,11 @@ impl Queue {
 
     fn take_on(&self, load: Load) {
         self.load.set(self.load.get().max(load));
+    }
+
+    /// Begins a call of the trait.
+    fn serve(&self, operation: Operation) {
+        self.kit.main.stopwatch.serve(self.context.meter.is_recording().then_some(operation));
     }
 
     /// Orders the main stream after all strands so far, and frees what they held back. `held` is
@@ -187,6 +192,10 @@ impl Queue {
         stream.mark.set(stream)?;
         self.retired.borrow_mut().clear();
         self.staging().wipe()?;
+        let spans = stream.stopwatch.spans(&self.context.anchor)?;
+        if !spans.is_empty() {
+            self.context.meter.add_spans(&spans);
+        }
         stream.mark.wait()?;
         self.borrowed.borrow_mut().clear();
         self.load.set(Load::Idle);
@@ -201,6 +210,7 @@ impl BackendQueue for Queue {
 
     unsafe fn upload(&self, to: View<'_>, source: &dyn Source, encoding: Encoding) -> Result<()> {
         self.take_on(Load::Transfers);
+        self.serve(Operation::Transfer);
         transfer::upload(self, Matrix::of(&to)?, source, transfer::integers(&to, encoding)?)
     }
 
@@ -214,16 +224,19 @@ impl BackendQueue for Queue {
             return Err(Error::InvalidArgument("only field elements are uploaded by rows".into()));
         };
         self.take_on(Load::Transfers);
+        self.serve(Operation::Transfer);
         let integers = transfer::integers(&to, encoding)?.is_some();
         transfer::upload_rows(self, field, Matrix::of(&to)?, source, integers)
     }
 
     unsafe fn download(&self, from: View<'_>, into: &mut [u8], encoding: Encoding) -> Result<()> {
+        self.serve(Operation::Transfer);
         transfer::download(self, Matrix::of(&from)?, into, transfer::integers(&from, encoding)?)
     }
 
     unsafe fn prepare(&self, resident: Resident<'_>) -> Result<Box<Handle>> {
         self.take_on(Load::Transfers);
+        self.serve(Operation::Msm);
         match resident {
             Resident::Bases { points, group, len, table_bytes, .. } => {
                 Ok(Box::new(msm::Bases::new(self, points, group, len, table_bytes)?))
@@ -238,6 +251,7 @@ impl BackendQueue for Queue {
 
     unsafe fn submit(&self, op: &Op<'_>) -> Result<()> {
         self.take_on(Load::Kernels);
+        self.serve(op.operation());
         dispatch::submit(self, op)
     }
 

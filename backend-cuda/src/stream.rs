@@ -1,11 +1,13 @@
 //! Streams and events that clean up after themselves.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use lockstep_backend_api::Result;
 
 use crate::driver::{Driver, EventId, StreamId};
 use crate::memory::Allocation;
+use crate::timing::Stopwatch;
 
 /// A mark in a stream's work. One that was never set counts as reached.
 pub(crate) struct Event {
@@ -15,7 +17,18 @@ pub(crate) struct Event {
 
 impl Event {
     pub fn new(driver: &Arc<dyn Driver>) -> Result<Self> {
-        Ok(Event { id: driver.create_event()?, driver: driver.clone() })
+        Ok(Event { id: driver.create_event(false)?, driver: driver.clone() })
+    }
+
+    /// An event that takes a timestamp.
+    pub fn timed(driver: &Arc<dyn Driver>) -> Result<Self> {
+        Ok(Event { id: driver.create_event(true)?, driver: driver.clone() })
+    }
+
+    /// The seconds since another timed event. Both have been reached.
+    pub fn since(&self, other: &Event) -> Result<f64> {
+        // SAFETY: both handles are alive.
+        unsafe { self.driver.elapsed(other.id, self.id) }
     }
 
     /// Marks the end of the stream's work so far.
@@ -40,6 +53,10 @@ impl Drop for Event {
 pub(crate) struct Stream {
     pub driver: Arc<dyn Driver>,
     pub id: StreamId,
+    /// Its number among all streams, for spans.
+    pub lane: u64,
+    /// Shared by the streams of a queue.
+    pub stopwatch: Arc<Stopwatch>,
     /// For the one queue that has the stream now.
     pub mark: Event,
     /// While strands run, the memory that was dropped but that they may still use.
@@ -47,10 +64,16 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    pub fn new(driver: &Arc<dyn Driver>, urgent: bool) -> Result<Arc<Self>> {
+    pub fn new(
+        driver: &Arc<dyn Driver>,
+        stopwatch: Arc<Stopwatch>,
+        urgent: bool,
+    ) -> Result<Arc<Self>> {
+        static LANES: AtomicU64 = AtomicU64::new(0);
+        let lane = LANES.fetch_add(1, Ordering::Relaxed);
         let mark = Event::new(driver)?;
         let (id, held) = (driver.create_stream(urgent)?, Mutex::default());
-        Ok(Arc::new(Stream { id, driver: driver.clone(), mark, held }))
+        Ok(Arc::new(Stream { id, driver: driver.clone(), lane, stopwatch, mark, held }))
     }
 
     /// Orders this stream's later work after all that `other` has now.

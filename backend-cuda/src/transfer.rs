@@ -101,7 +101,8 @@ pub(crate) fn upload_rows(
     integers: bool,
 ) -> Result<()> {
     send_pieces(queue, source, to.columns * to.cell_bytes, |address, first, len| {
-        vector::place_rows(queue, field, address, to.rows(first, len), integers)
+        let rows = Matrix::dense(address, to.cell_bytes, to.columns, len);
+        vector::transpose(queue, field, rows, to.rows(first, len), integers)
     })
 }
 

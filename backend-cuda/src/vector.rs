@@ -3,7 +3,7 @@
 use lockstep_backend_api::raw::Powers;
 use lockstep_backend_api::{Extension, Field, Result};
 
-use crate::driver::{Address, Kernel};
+use crate::driver::Kernel;
 use crate::kernels::Module;
 use crate::launch::{Launch, Sequence, args};
 use crate::memory::Matrix;
@@ -36,17 +36,19 @@ pub(crate) fn powers(queue: &Queue, op: &Powers<'_>) -> Result<()> {
     launch.run(queue.stream(), args![output.address, output.rows, sequence])
 }
 
-/// Transposes the rows at `from` into `to`, and takes plain `integers` to the stored form.
-pub(crate) fn place_rows(
+/// Writes the columns of `from` as the rows of `to`, and takes plain `integers` to the stored form.
+pub(crate) fn transpose(
     queue: &Queue,
     field: Field,
-    from: Address,
+    from: Matrix,
     to: Matrix,
     integers: bool,
 ) -> Result<()> {
     let kernel = queue.kernel(Module::Vector(field), "place_rows")?;
-    let launch = kernel.over(to.rows.next_multiple_of(32) * to.columns);
-    launch.run(queue.stream(), args![from, to, to.columns, integers])
+    let band = to.rows.min(32);
+    let launch = kernel.over(to.rows.next_multiple_of(band) * to.columns);
+    let args = args![from.address, to, to.columns, from.stride, band as u32, integers];
+    launch.run(queue.stream(), args)
 }
 
 pub(crate) fn find_nonzero(

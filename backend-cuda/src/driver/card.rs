@@ -106,7 +106,9 @@ impl Card {
         let rate = kilohertz as u64 * multiprocessors as u64 * 1000 / 4;
         let description = format!("{name}, {arch}, driver for CUDA {driver_major}.{driver_minor}");
         let info = DeviceInfo::new(id, description, DeviceKind::Gpu, memory as u64, rate)
-            .with_driver(format!("NVIDIA driver for CUDA {driver_major}.{driver_minor}"));
+            .with_driver(format!("NVIDIA driver for CUDA {driver_major}.{driver_minor}"))
+            .with_staging(crate::backend::STAGING_BYTES)
+            .with_timestamps(true);
         Ok(Card { device, arch, driver_major, info })
     }
 }

@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use lockstep_backend_api::{Error, Result};
 
 use super::card::{attribute, check, query};
-use super::{Address, Card, Driver, EventId, Kernel, Limits, StreamId};
+use super::{Address, Card, Driver, EventId, Kernel, Limits, SLOT_BYTES, StreamId};
 use crate::kernels::{Compiler, Module};
 use crate::lock;
 
@@ -37,7 +37,7 @@ impl CudaDriver {
                 device,
                 Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK,
             )?,
-            slot_bytes: 768 << 10,
+            slot_bytes: SLOT_BYTES,
         };
         // SAFETY: the driver checks the device, and writes one handle.
         let retain = |out| unsafe { sys::cuDevicePrimaryCtxRetain(out, device) };
@@ -170,8 +170,8 @@ impl Driver for CudaDriver {
         let _ = self.call("destroy a stream", || unsafe { sys::cuStreamDestroy_v2(stream.0 as _) });
     }
 
-    fn create_event(&self) -> Result<EventId> {
-        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+    fn create_event(&self, timed: bool) -> Result<EventId> {
+        let flags = if timed { 0 } else { sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
         let create = |out| unsafe { sys::cuEventCreate(out, flags) };
         self.query("create an event", create).map(|event| EventId(event as usize))
     }
@@ -192,6 +192,11 @@ impl Driver for CudaDriver {
 
     unsafe fn wait(&self, event: EventId) -> Result<()> {
         self.call("finish its work", || unsafe { sys::cuEventSynchronize(event.0 as _) })
+    }
+
+    unsafe fn elapsed(&self, from: EventId, to: EventId) -> Result<f64> {
+        let read = |out| unsafe { sys::cuEventElapsedTime(out, from.0 as _, to.0 as _) };
+        self.query("read a timestamp", read).map(|millis: f32| f64::from(millis) / 1e3)
     }
 
     unsafe fn alloc(&self, stream: StreamId, bytes: usize) -> Result<Option<Address>> {

@@ -21,6 +21,9 @@ pub(crate) struct StreamId(pub usize);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct EventId(pub usize);
 
+/// The size of a card's staging slots.
+pub(crate) const SLOT_BYTES: usize = 768 << 10;
+
 /// What launchers size their work by.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
@@ -29,6 +32,13 @@ pub(crate) struct Limits {
     pub shared_bytes: usize,
     /// The size of one pinned staging slot, a multiple of every element's.
     pub slot_bytes: usize,
+}
+
+impl Limits {
+    /// The most threads that any card of this size runs at once.
+    pub fn threads(&self) -> usize {
+        2048 * self.multiprocessors
+    }
 }
 
 /// A loaded kernel.
@@ -64,13 +74,16 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// Blocks of an `urgent` stream start before the waiting blocks of others.
     fn create_stream(&self, urgent: bool) -> Result<StreamId>;
     unsafe fn destroy_stream(&self, stream: StreamId);
-    fn create_event(&self) -> Result<EventId>;
+    /// A `timed` event takes a timestamp when its stream reaches it.
+    fn create_event(&self, timed: bool) -> Result<EventId>;
     unsafe fn destroy_event(&self, event: EventId);
     unsafe fn record(&self, event: EventId, stream: StreamId) -> Result<()>;
     /// Holds back the stream's later work until what `event` now marks is done.
     unsafe fn hold(&self, stream: StreamId, event: EventId) -> Result<()>;
     /// Blocks the calling thread until what `event` marks is done.
     unsafe fn wait(&self, event: EventId) -> Result<()>;
+    /// The seconds from one timed event to another, which may be earlier. Both have been reached.
+    unsafe fn elapsed(&self, from: EventId, to: EventId) -> Result<f64>;
 
     /// Takes memory from the pool in stream order; `None` if the card is full.
     unsafe fn alloc(&self, stream: StreamId, bytes: usize) -> Result<Option<Address>>;

@@ -8,12 +8,13 @@ mod tests;
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::time::Instant;
 
 use lockstep_backend_api::{Error, Result};
 
 use crate::driver::{Address, Driver, EventId, Kernel, Limits, StreamId};
 use crate::kernels::Module;
-use crate::lock;
+use crate::{lock, timing};
 
 const LIMITS: Limits = Limits { multiprocessors: 2, shared_bytes: 9472, slot_bytes: 1536 };
 
@@ -110,14 +111,25 @@ impl Driver for HostDriver {
 
     unsafe fn destroy_stream(&self, _: StreamId) {}
 
-    fn create_event(&self) -> Result<EventId> {
-        Ok(EventId(0))
+    fn create_event(&self, _: bool) -> Result<EventId> {
+        Ok(EventId(Box::into_raw(Box::new(Instant::now())) as usize))
     }
 
-    unsafe fn destroy_event(&self, _: EventId) {}
+    unsafe fn destroy_event(&self, event: EventId) {
+        // SAFETY: the handle is a box, and this is its last use.
+        drop(unsafe { Box::from_raw(event.0 as *mut Instant) });
+    }
 
-    unsafe fn record(&self, _: EventId, _: StreamId) -> Result<()> {
+    unsafe fn record(&self, event: EventId, _: StreamId) -> Result<()> {
+        // SAFETY: the handle is a box, which one queue uses at a time.
+        unsafe { *(event.0 as *mut Instant) = Instant::now() };
         Ok(())
+    }
+
+    unsafe fn elapsed(&self, from: EventId, to: EventId) -> Result<f64> {
+        // SAFETY: the handles are boxes, which nothing records meanwhile.
+        let [from, to] = [from, to].map(|event| unsafe { *(event.0 as *const Instant) });
+        Ok(timing::between(from, to))
     }
 
     unsafe fn hold(&self, _: StreamId, _: EventId) -> Result<()> {

@@ -19,7 +19,7 @@ struct Setup {
 
 fn open(driver: &Arc<HostDriver>, forced_width: Option<u32>) -> Device {
     let info = DeviceInfo::new("harness", "CUDA kernels on the host", DeviceKind::Gpu, 1 << 30, 1);
-    let mut backend = CudaBackend::new(info, driver.clone()).unwrap();
+    let mut backend = CudaBackend::new(info.with_timestamps(true), driver.clone()).unwrap();
     Arc::get_mut(&mut backend.0).unwrap().forced_width = forced_width;
     Device::new(backend)
 }

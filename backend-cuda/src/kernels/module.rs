@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use lockstep_backend_api::{Curve, Extension, Field, Group, MAX_POINTS, Program};
 
 use super::descriptor::{self, define};
-use crate::{msm, ntt, opening, scan, sparse, vector};
+use crate::{combine, mat_mul, msm, ntt, opening, scan, sparse, vector};
 
 macro_rules! files {
     ($($name:literal),+ $(,)?) => {
@@ -16,6 +16,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files![
     "accumulate.cu",
     "base_value.cuh",
+    "combine.cu",
     "copy.cu",
     "curve.cuh",
     "device.cuh",
@@ -30,6 +31,7 @@ const FILES: &[(&str, &str)] = files![
     "grind.cu",
     "inverse.cu",
     "keccak.cuh",
+    "mat_mul.cu",
     "merkle.cu",
     "montgomery.cuh",
     "monty31.cuh",
@@ -39,6 +41,7 @@ const FILES: &[(&str, &str)] = files![
     "poseidon2.cuh",
     "power.cuh",
     "quadratic.cuh",
+    "recurrence.cu",
     "reduce.cu",
     "rows.cu",
     "scan.cu",
@@ -53,6 +56,7 @@ const FILES: &[(&str, &str)] = files![
 pub(crate) enum Module {
     Copy,
     Vector(Field),
+    Algebra(Field),
     Rows(Field),
     Ntt(Field),
     Extension(Extension),
@@ -73,6 +77,7 @@ impl Module {
         all.extend(Curve::ALL.iter().map(|curve| Module::Sort(curve.scalar_field())));
         for &field in Field::ALL {
             all.extend([Module::Ntt(field), Module::Vector(field), Module::Rows(field)]);
+            all.push(Module::Algebra(field));
         }
         all.extend(Extension::ALL.iter().copied().map(Module::Extension));
         all.extend(Field::SMALL.iter().copied().map(Module::Keccak));
@@ -93,7 +98,8 @@ impl Module {
         use Module::*;
         match self {
             Copy => None,
-            Vector(f) | Rows(f) | Ntt(f) | Keccak(f) | Poseidon2(f, _) | Sort(f) => Some(f),
+            Vector(f) | Algebra(f) | Rows(f) | Ntt(f) => Some(f),
+            Keccak(f) | Poseidon2(f, _) | Sort(f) => Some(f),
             Extension(extension) => Some(extension.base()),
             Msm(group) | Multiples(group) => Some(group.curve().scalar_field()),
         }
@@ -112,6 +118,11 @@ impl Module {
             Module::Vector(_) => (
                 &["base_value.cuh", "vector.cu", "inverse.cu", "scan.cu", "sparse.cu"],
                 values + &define("SPARSE_TILE", sparse::TILE),
+            ),
+            Module::Algebra(_) => (
+                &["mat_mul.cu", "combine.cu", "recurrence.cu"],
+                define("PRODUCT_COLUMNS", mat_mul::COLUMNS)
+                    + &define("COMBINE_TERMS", combine::TERMS),
             ),
             Module::Rows(_) => (
                 &["rows.cu"],
@@ -179,6 +190,7 @@ impl fmt::Display for Module {
         match self {
             Module::Copy => f.write_str("copy"),
             Module::Vector(field) => write!(f, "vector-{field}"),
+            Module::Algebra(field) => write!(f, "algebra-{field}"),
             Module::Rows(field) => write!(f, "rows-{field}"),
             Module::Extension(extension) => write!(f, "extension-{extension}"),
             Module::Keccak(field) => write!(f, "keccak-{field}"),

@@ -84,11 +84,13 @@ impl Bases {
         Ok(Some((plan, rest)))
     }
 
-    /// The plan for `len` of the bases. The tables' wide windows do not pay for a few.
+    /// The plan for `len` of the bases. The tables' wide windows do not pay for a few, which cut
+    /// them into narrower ones or use no tables.
     pub(super) fn plan(&self, context: &Context, len: usize) -> Plan {
-        let plain = Plan::best(context, self.group.curve().scalar_field(), 1, len);
-        let tabled = self.tables.as_ref().map(|tables| tables.0);
-        tabled.filter(|plan| plan.cost(context, len) <= plain.cost(context, len)).unwrap_or(plain)
+        let field = self.group.curve().scalar_field();
+        let plain = Plan::best(context, field, 1, len);
+        let tabled = self.tables.iter().flat_map(|tables| tables.0.refinements(field));
+        tabled.chain([plain]).min_by_key(|plan| plan.cost(context, len)).unwrap_or(plain)
     }
 }
 

@@ -35,6 +35,13 @@ impl Plan {
         plans.min_by_key(|plan| plan.cost(context, len)).expect("narrow windows always fit")
     }
 
+    /// This plan, and those with narrower windows that read the same tables.
+    pub fn refinements(self, field: Field) -> impl Iterator<Item = Plan> {
+        let (bits, terms) = (field.modulus().bits, self.terms() as u32);
+        let widths = (2..=self.width).rev().filter(move |width| terms % width == 0);
+        widths.map(move |width| Plan { width, windows: bits.div_ceil(width), sets: terms / width })
+    }
+
     pub fn tables(&self) -> usize {
         self.windows.div_ceil(self.sets) as usize
     }
