@@ -17,6 +17,11 @@ pub(crate) trait Job {
     /// Restores the inputs and wipes the last result, so that a run that does nothing fails.
     fn reset(&mut self) -> Result<()>;
 
+    /// The device memory that serves `reset` alone, and is left out of the peak.
+    fn reset_bytes(&self) -> u64 {
+        0
+    }
+
     /// Does the work and waits for it.
     fn run(&mut self) -> Result<()>;
 
@@ -191,7 +196,7 @@ impl Prepared {
             checked: self.job.check()?,
             h2d_bytes: after.h2d_bytes - before.h2d_bytes,
             d2h_bytes: after.d2h_bytes - before.d2h_bytes,
-            peak_device_bytes: after.peak_device_bytes,
+            peak_device_bytes: after.peak_device_bytes.saturating_sub(self.job.reset_bytes()),
         })
     }
 }

@@ -24,6 +24,9 @@ struct Columns {
     input: Buffer,
     /// `None` for work in place.
     output: Option<Buffer>,
+    /// What resident work in place starts from. An upload between runs would leave the caches of
+    /// both sides colder than they are for a caller whose data is resident.
+    original: Option<Buffer>,
     /// Whether a run starts and ends in ordinary host memory.
     transfers: bool,
     values: Vec<u8>,
@@ -45,8 +48,7 @@ fn prepare<F: ArkField>(
 ) -> Result<Box<dyn Job>> {
     let (rows, columns) = (1usize << setting.log_size, setting.batch);
     let bytes = (rows * F::BYTES) as u128 * columns as u128;
-    let apart = if blowup > 1 { blowup as u128 } else { 0 };
-    require_memory(device, bytes * (1 + apart), bytes * (1 + 2 * blowup as u128))?;
+    require_memory(device, bytes * (1 + blowup as u128), bytes * (1 + 2 * blowup as u128))?;
     device.plan(&[Work::new(operation, F::FIELD, rows * blowup, columns)])?;
 
     let queue = device.queue()?;
@@ -54,9 +56,15 @@ fn prepare<F: ArkField>(
     let output = (blowup > 1).then(|| queue.alloc(F::FIELD, rows * blowup, columns, "the output"));
     let values = stored(&rng.scalars::<F>(Scalars::Uniform, rows * columns));
     queue.upload(input.view(), &values, Encoding::Stored)?;
+    let transfers = setting.transfers && setting.reads("transfers");
+    let original = (blowup == 1 && !transfers).then(|| {
+        let original = queue.alloc(F::FIELD, rows, columns, "a copy of the input")?;
+        queue.copy(input.view(), original.view()).map(|()| original)
+    });
     Ok(Box::new(Columns {
         output: output.transpose()?,
-        transfers: setting.transfers && setting.reads("transfers"),
+        original: original.transpose()?,
+        transfers,
         found: Vec::new(),
         verified: None,
         enqueue: Box::new(enqueue),
@@ -77,12 +85,17 @@ impl Job for Columns {
             self.found.resize(self.output.as_ref().unwrap_or(&self.input).view().bytes(), 1);
             self.queue.clear(self.input.view())?;
         }
-        match &self.output {
-            Some(output) => self.queue.clear(output.view())?,
-            None if self.transfers => {}
-            None => self.queue.upload(self.input.view(), &self.values, Encoding::Stored)?,
+        if let Some(output) = &self.output {
+            self.queue.clear(output.view())?;
+        }
+        if let Some(original) = &self.original {
+            self.queue.copy(original.view(), self.input.view())?;
         }
         Ok(self.queue.finish()?)
+    }
+
+    fn reset_bytes(&self) -> u64 {
+        self.original.as_ref().map_or(0, |original| original.view().bytes() as u64)
     }
 
     fn run(&mut self) -> Result<()> {
