@@ -52,7 +52,6 @@ FN u32 atomic_add(u32* counter, u32 amount) { return atomicAdd(counter, amount);
 FN void atomic_min(u64* least, u64 value) { atomicMin(least, value); }
 FN void atomic_max(u64* most, u64 value) { atomicMax(most, value); }
 FN u32 reverse_bytes(u32 word) { return __byte_perm(word, 0, 0x0123); }
-FN u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 
 // One instruction, which the compiler would split to share a part of it.
 FN u32 xor3(u32 a, u32 b, u32 c) {

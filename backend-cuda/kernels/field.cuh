@@ -140,6 +140,12 @@ template <class M, bool INLINE = true> struct Fp {
     // What the small fields speed up, for the kernels that all fields share.
     FN Fp as_twiddle() const { return *this; }
     FN Fp times_twiddle(const Fp& twiddle) const { return twiddle * *this; }
+    FN Fp tightened() const { return *this; }
+    FN Fp loose_minus(const Fp& b) const { return *this - b; }
+    FN static void spread(Fp& a, Fp& b) {
+        Fp difference = a - b;
+        a = a + b, b = difference;
+    }
     struct Dot;
 
   private:

@@ -19,9 +19,8 @@ struct alignas(8) Fr {
 
     // `b` may be the prime itself. An unreduced left side gives an unreduced result.
     FN Fr operator-(Fr b) const {
-        u32 l = sub_cc(low, b.low), h = subc_cc(high, b.high), borrow = subc(0, 0);
-        l = sub_cc(l, borrow);
-        return {l, subc(h, 0)};
+        u32 l = sub_cc(low, b.low), h = subc_cc(high, b.high);
+        return mend_borrow(l, h);
     }
 
     FN Fr operator+(Fr b) const { return *this - stored(PRIME - b.word()); }
@@ -38,14 +37,26 @@ struct alignas(8) Fr {
     // A factor that is used many times is kept times 2^64, which makes the reduction shorter.
     FN Fr as_twiddle() const { return *this * Fr{~0u, 0}; }
 
+    // This may be loose.
     FN Fr times_twiddle(Fr twiddle) const {
         u32 x[4];
         multiply(x, twiddle);
-        // Montgomery's reduction: the low half over the prime is `top:x[0]`, and `excess` is the
-        // high half of that times the prime.
-        u32 top = add_cc(x[1], x[0]), carry = addc(0, 0);
-        Fr excess = stored(Fr{x[0], top}.word() - top - carry);
-        return Fr{x[2], x[3]} - excess;
+        // Over 2^64, the product is its high half plus x[1], less (x[0] + x[1]) * 2^32. A carry out
+        // of that sum goes to both. The high half is below PRIME - 1, so nothing else overflows.
+        u32 less = addc(add_cc(x[0], x[1]), 0);
+        u32 l = addc_cc(x[2], x[1]), h = sub_cc(addc(x[3], 0), less);
+        return mend_borrow(l, h);
+    }
+
+    // A *loose* value is any 64 bits.
+    FN Fr tightened() const { return from_integer(*this); }
+    FN Fr loose_minus(Fr b) const { return *this - b; }
+
+    // Makes them their loose sum and difference. `a` may be loose.
+    FN static void spread(Fr& a, Fr& b) {
+        Fr sum = {add_cc(a.low, b.low), addc_cc(a.high, b.high)};
+        u32 carry = addc(0, 0);
+        b = a - b, a = {sub_cc(sum.low, carry), subc(sum.high + carry, 0)};
     }
 
     // 0 gives 0. The exponent is 31 ones, a zero and 32 ones.
@@ -80,11 +91,19 @@ struct alignas(8) Fr {
     };
 
   private:
+    // Adds the prime if the last subtraction borrowed.
+    FN static Fr mend_borrow(u32 l, u32 h) {
+        l = sub_cc(l, subc(0, 0));
+        return {l, subc(h, 0)};
+    }
+
     FN void multiply(u32* x, Fr b) const {
-        u64 first = (u64)low * b.low, second = (u64)low * b.high + (first >> 32);
-        u64 third = (u64)high * b.low + (u32)second;
-        u64 fourth = (u64)high * b.high + (second >> 32) + (third >> 32);
-        x[0] = first, x[1] = third, x[2] = fourth, x[3] = fourth >> 32;
+        // As in `Dot`. Passing each product's top word to the next would cost moves.
+        u64 bottom = (u64)low * b.low, cross = (u64)low * b.high, top = (u64)high * b.high;
+        u32 odd[2] = {(u32)cross, (u32)(cross >> 32)};
+        mad_cc(odd, high, b.low);
+        x[3] = addc(top >> 32, 0);
+        x[0] = bottom, x[1] = add_cc(bottom >> 32, odd[0]), x[2] = addc_cc(top, odd[1]), x[3] = addc(x[3], 0);
     }
 
     FN static Fr reduce(const u32* x) {

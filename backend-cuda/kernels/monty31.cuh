@@ -6,7 +6,7 @@ struct Fr {
     static constexpr int PIECES = 1;
     static constexpr u32 PRIME = PRIME31, R = (1ull << 32) % PRIME, R_SQUARED = (u64)R * R % PRIME;
     // Right because 2^16 divides PRIME - 1.
-    static constexpr u32 INVERSE = 2 - PRIME;
+    static constexpr u32 NEG_INVERSE = PRIME - 2;
     u32 limb;
 
     FN static Fr zero() { return {0}; }
@@ -25,12 +25,24 @@ struct Fr {
     // One factor may be any word.
     FN Fr operator*(Fr b) const {
         u64 product = (u64)limb * b.limb;
-        return Fr{(u32)(product >> 32)} - Fr{multiply_high((u32)product * INVERSE, PRIME)};
+        u32 sum[2] = {(u32)product, (u32)(product >> 32)};
+        mad_cc(sum, sum[0] * NEG_INVERSE, PRIME);
+        return Fr{sum[1]}.tightened();
     }
 
     FN Fr square() const { return *this * *this; }
     FN Fr as_twiddle() const { return *this; }
     FN Fr times_twiddle(Fr twiddle) const { return *this * twiddle; }
+
+    // A *loose* value is below twice the prime.
+    FN Fr tightened() const { return {least(limb, limb - PRIME)}; }
+    FN Fr loose_minus(Fr b) const { return {limb - b.limb + PRIME}; }
+
+    // Makes them their loose sum and difference. `a` may be loose.
+    FN static void spread(Fr& a, Fr& b) {
+        Fr tight = a.tightened();
+        a = {tight.limb + b.limb}, b = tight.loose_minus(b);
+    }
 
     // 0 gives 0.
     FN Fr inverse() const {

@@ -7,9 +7,9 @@ use lockstep_backend_api::{ComputeBackend, DeviceInfo, Error, Meter, Operation, 
 
 use crate::driver::{Driver, Limits, SLOT_BYTES};
 use crate::kernels::Module;
+use crate::ntt::TwiddleCache;
 use crate::queue::{Kit, Queue};
 use crate::timing::Anchor;
-use crate::twiddles::TwiddleCache;
 use crate::{dispatch, lock};
 
 /// Memory that is left out of the budget, for kernels' code and stacks and the pool's rounding.

@@ -94,12 +94,16 @@ impl<T: Arg, const N: usize> Arg for [T; N] {
     }
 }
 
-/// [`Args`] from the members, in the order of the kernel's struct.
+/// [`Args`] from the members, in the order of the kernel's struct. `..earlier;` continues others.
 macro_rules! args {
-    ($($member:expr),+ $(,)?) => {{
-        let mut args = $crate::launch::Args::default();
+    (..$earlier:ident; $($member:expr),+ $(,)?) => {{
+        let mut args = $earlier;
         $($crate::launch::Arg::append_to(&$member, &mut args);)+
         args
+    }};
+    ($($member:expr),+ $(,)?) => {{
+        let none = $crate::launch::Args::default();
+        $crate::launch::args![..none; $($member),+]
     }};
 }
 pub(crate) use args;

@@ -48,7 +48,6 @@ mod staging;
 mod stream;
 mod timing;
 mod transfer;
-mod twiddles;
 mod vector;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

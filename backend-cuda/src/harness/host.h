@@ -51,7 +51,6 @@ inline u32 atomic_add(u32* counter, u32 amount) { return (*counter += amount) - 
 inline void atomic_min(u64* least, u64 value) { *least = value < *least ? value : *least; }
 inline void atomic_max(u64* most, u64 value) { *most = value > *most ? value : *most; }
 inline u32 reverse_bytes(u32 word) { return __builtin_bswap32(word); }
-inline u32 multiply_high(u32 a, u32 b) { return (u64)a * b >> 32; }
 inline u32 xor3(u32 a, u32 b, u32 c) { return a ^ b ^ c; }
 inline void prefetch(const void*) {}
 inline u32 reverse_word(u32 word) {

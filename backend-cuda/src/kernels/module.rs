@@ -43,10 +43,12 @@ const FILES: &[(&str, &str)] = files![
     "quadratic.cuh",
     "recurrence.cu",
     "reduce.cu",
+    "reverse.cu",
     "rows.cu",
     "scan.cu",
     "sort.cu",
     "sparse.cu",
+    "twiddles.cuh",
     "vector.cu",
     "warp_sum.cuh",
 ];
@@ -130,8 +132,12 @@ impl Module {
             ),
             Module::Ntt(field) => {
                 let shape = ntt::Shape::of(field);
-                let padding = define("LOG_PADDING", shape.log_padding);
-                (&["ntt.cu"], define("RADIX_BITS", shape.radix_bits) + &padding)
+                let constants = define("RADIX_BITS", shape.radix_bits)
+                    + &define("LOG_PADDING", shape.log_padding)
+                    + &define("MAX_ROUNDS", shape.max_rounds())
+                    + &define("PASS_THREADS", shape.threads)
+                    + &define("PASS_BLOCKS", shape.blocks);
+                (&["ntt.cu", "reverse.cu"], constants)
             }
             Module::Extension(extension) => (
                 &["extension.cuh", "inverse.cu", "scan.cu", "fold.cu", "opening.cu"],
