@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use lockstep_backend_api::{DeviceInfo, DeviceKind, Error, Result};
 use wgpu::{DeviceType, Features};
 
-use crate::WgpuOptions;
 use crate::launch::MAX_BINDINGS;
+use crate::{WgpuOptions, staging};
 
 /// What the kernels may count on.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +16,8 @@ pub(crate) struct Limits {
     pub software: bool,
     /// The most bytes of arguments that go with a dispatch itself, and not through a buffer.
     pub immediate_bytes: usize,
+    /// The most matrices that a kernel may have.
+    pub bindings: usize,
     pub binding_bytes: usize,
     pub buffer_bytes: usize,
     pub shared_bytes: usize,
@@ -103,7 +105,15 @@ impl Adapter {
             products_per_second(about.device_type),
         );
         let driver = format!("{} {}", about.driver, about.driver_info);
-        Adapter { info: info.with_driver(driver.trim()), raw }
+        let info = info
+            .with_driver(driver.trim())
+            .with_staging(staging::most_bytes(
+                raw.limits().max_buffer_size.min(options.buffer_bytes),
+            ))
+            .with_timestamps(
+                options.timestamps && raw.features().contains(Features::TIMESTAMP_QUERY),
+            );
+        Adapter { info, raw }
     }
 
     fn unavailable(&self, why: impl std::fmt::Display) -> Error {
@@ -127,6 +137,7 @@ impl Adapter {
         features.set(Features::SHADER_INT64, options.int64);
         features.set(Features::SUBGROUP, options.subgroups);
         features.set(Features::IMMEDIATES, options.immediates);
+        features.set(Features::TIMESTAMP_QUERY, options.timestamps);
         features &= self.raw.features();
 
         let mut granted = self.raw.limits();
@@ -151,6 +162,7 @@ impl Adapter {
             subgroups: features.contains(Features::SUBGROUP),
             software: self.info.kind == DeviceKind::Software,
             immediate_bytes: granted.max_immediate_size as usize,
+            bindings: granted.max_storage_buffers_per_shader_stage as usize,
             binding_bytes: binding as usize,
             buffer_bytes: buffer as usize,
             shared_bytes: shared as usize,

@@ -64,7 +64,7 @@ impl WgpuBackend {
         let info = adapter.info.clone();
         // The rest is for the driver, staging, and the rounding of allocations.
         let meter = Meter::new(info.memory_bytes / 5 * 4);
-        let stream = Arc::new(Stream::new(device, queue, limits, &info.id)?);
+        let stream = Arc::new(Stream::new(device, queue, limits, &info.id, &meter)?);
         Ok(WgpuBackend(Arc::new(Context {
             tables: TableCache::default(),
             pipelines: Pipelines::new(limits),

@@ -8,7 +8,8 @@ use crate::kernels::Algebra;
 use crate::matrix::Matrix;
 use crate::queue::Queue;
 use crate::{
-    copy, fixed_base, fold, gather, grind, merkle, msm, ntt, opening, rows, scan, sparse, vector,
+    algebra, copy, fixed_base, fold, gather, grind, merkle, msm, ntt, opening, rows, scan, sparse,
+    vector,
 };
 
 pub(crate) fn submit(queue: &Queue, op: &Op<'_>) -> Result<()> {
@@ -43,6 +44,12 @@ pub(crate) fn submit(queue: &Queue, op: &Op<'_>) -> Result<()> {
         (Op::Barycentric(op), _) => opening::barycentric(queue, op),
         (Op::Deep(op), _) => opening::deep(queue, op),
         (Op::Grind(op), _) => grind::run(queue, op),
+        (Op::Transpose { input, output }, _) => {
+            copy::cells(queue, Matrix::of(input)?.transposed(), Matrix::of(output)?)
+        }
+        (Op::MatMul(op), Some(Element::Field(field))) => algebra::mat_mul::run(queue, field, op),
+        (Op::Combine(op), Some(Element::Field(field))) => algebra::combine::run(queue, field, op),
+        (Op::Recurrence(op), _) => algebra::recurrence::run(queue, op),
         _ => Err(queue.context.unsupported(op.operation(), "these arguments")),
     }
 }
@@ -61,6 +68,8 @@ pub(crate) fn workspace(context: &Context, work: &Work) -> Result<u64> {
         (Ntt | Lde, Element::Field(_)) => ntt::workspace(context, work),
         (SparseMul, Element::Field(_)) => sparse::workspace(context, work),
         (MapRows, Element::Field(_)) => rows::workspace(context, work),
+        (Transpose | Combine, Element::Field(_)) => 0,
+        (MatMul | Recurrence, Element::Field(field)) => algebra::workspace(context, field.bytes()),
         (FixedBase, Element::Point(group)) => fixed_base::workspace(context, group, work.rows),
         (Msm, Element::Point(group)) => msm::workspace(context, group, work.rows, work.columns),
         (operation, Element::Field(field)) if field.is_small() => match operation {

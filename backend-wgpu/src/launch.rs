@@ -179,7 +179,7 @@ impl Queue {
         for part in crate::matrix::ranges(groups, groups.div_ceil(groups.div_ceil(most))) {
             put_words(&mut bytes, &[part.start, threads]);
             let cost = part.len().saturating_mul(group_cost);
-            stream.dispatch((&pipeline, &bindings), &bytes, part.len(), cost)?;
+            stream.dispatch((&pipeline, &bindings), &bytes, part.len(), cost, self.timed.get())?;
         }
         copies.iter().try_for_each(|(access, dense)| match *access {
             Access::Write(matrix) | Access::Update(matrix) => {

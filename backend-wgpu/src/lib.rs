@@ -21,6 +21,7 @@
 //! - **Shaders are templates**, filled in for one field, group or hash when first used.
 
 mod adapter;
+mod algebra;
 mod backend;
 mod copy;
 mod dispatch;
@@ -48,6 +49,7 @@ mod staging;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod transfer;
 mod vector;
 

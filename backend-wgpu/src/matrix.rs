@@ -114,10 +114,16 @@ impl<'a> Matrix<'a> {
         fits.then(|| (&self.storage.chunks[self.offset / chunk_cells], cells))
     }
 
+    /// Whether a column spans more of the storage than a row does.
+    pub fn spans_more_down(&self) -> bool {
+        let (down, across) = self.extents();
+        down > across
+    }
+
     /// The two halves across the side that spans more.
     pub fn halves(&self) -> [Tile; 2] {
-        let (Matrix { rows, columns, .. }, (down, across)) = (*self, self.extents());
-        if down > across {
+        let Matrix { rows, columns, .. } = *self;
+        if self.spans_more_down() {
             [(0..rows / 2, 0..columns), (rows / 2..rows, 0..columns)]
         } else {
             [(0..rows, 0..columns / 2), (0..rows, columns / 2..columns)]

@@ -134,11 +134,13 @@ impl Pool {
             chunk_cells: self.max_bytes / cell_bytes,
             chunks: Vec::new(),
         };
+        let exhausted = || {
+            let label = format!("{label} (the driver has less free than the budget)");
+            Error::OutOfMemory { label, wanted, free: 0 }
+        };
         for first in (0..len).step_by(storage.chunk_cells) {
             let bytes = storage.chunk_cells.min(len - first) * cell_bytes;
-            let label = format!("{label} (the driver has less free than the budget)");
-            let exhausted = Error::OutOfMemory { label, wanted, free: 0 };
-            storage.chunks.push(self.take(bytes, job)?.ok_or(exhausted)?);
+            storage.chunks.push(self.take(bytes, job)?.ok_or_else(exhausted)?);
         }
         Ok(storage)
     }

@@ -16,7 +16,7 @@ const MIN_SHARED: u64 = 2 << 10;
 ///
 /// | Item | Meaning |
 /// |---|---|
-/// | `no-int64`, `no-subgroups`, `no-immediates` | do without that optional feature |
+/// | `no-int64`, `no-subgroups`, `no-immediates`, `no-timestamps` | do without that optional feature |
 /// | `binding=SIZE`, `buffer=SIZE` | the largest storage binding and buffer, from 128KiB on |
 /// | `shared=SIZE` | the most workgroup memory, from 2KiB on |
 /// | `workgroups=N` | the most workgroups in a dispatch |
@@ -31,6 +31,7 @@ pub struct WgpuOptions {
     pub(crate) int64: bool,
     pub(crate) subgroups: bool,
     pub(crate) immediates: bool,
+    pub(crate) timestamps: bool,
     pub(crate) memory_bytes: Option<u64>,
     pub(crate) binding_bytes: u64,
     pub(crate) buffer_bytes: u64,
@@ -44,6 +45,7 @@ impl Default for WgpuOptions {
             int64: true,
             subgroups: true,
             immediates: true,
+            timestamps: true,
             memory_bytes: None,
             binding_bytes: u64::MAX,
             buffer_bytes: u64::MAX,
@@ -71,6 +73,7 @@ impl WgpuOptions {
                 None if item == "no-int64" => options.int64 = false,
                 None if item == "no-subgroups" => options.subgroups = false,
                 None if item == "no-immediates" => options.immediates = false,
+                None if item == "no-timestamps" => options.timestamps = false,
                 Some(("memory", value)) => options.memory_bytes = Some(size(value, MIN_BINDING)?),
                 Some(("binding", value)) => options.binding_bytes = size(value, MIN_BINDING)?,
                 Some(("buffer", value)) => options.buffer_bytes = size(value, MIN_BINDING)?,
@@ -81,8 +84,8 @@ impl WgpuOptions {
                 }
                 _ => {
                     return Err(bad("is none of no-int64, no-subgroups, no-immediates, \
-                                    binding=SIZE, buffer=SIZE, shared=SIZE, workgroups=N and \
-                                    memory=SIZE"));
+                                    no-timestamps, binding=SIZE, buffer=SIZE, shared=SIZE, \
+                                    workgroups=N and memory=SIZE"));
                 }
             }
         }
@@ -105,11 +108,12 @@ mod tests {
     #[test]
     fn every_item_is_read() {
         let text = " no-int64, no-subgroups,no-immediates,binding = 1MiB,buffer=2MB,shared=4KiB,\
-                    workgroups=7,memory=8GiB,";
+                    workgroups=7,memory=8GiB,no-timestamps,";
         let expected = WgpuOptions {
             int64: false,
             subgroups: false,
             immediates: false,
+            timestamps: false,
             memory_bytes: Some(8 << 30),
             binding_bytes: 1 << 20,
             buffer_bytes: 2_000_000,

@@ -1,9 +1,10 @@
 //! One job's access to the device's stream.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use lockstep_backend_api::raw::{BackendQueue, Handle, Op, Resident, View};
-use lockstep_backend_api::{Element, Encoding, Error, Meter, Result, Source};
+use lockstep_backend_api::{Element, Encoding, Error, Meter, Operation, Result, Source};
 
 use crate::backend::Context;
 use crate::matrix::{Matrix, Scratch};
@@ -13,11 +14,22 @@ use crate::{copy, dispatch, msm, rows, transfer};
 pub(crate) struct Queue {
     pub context: Arc<Context>,
     job: u64,
+    /// The operation that is being enqueued, if its kernels get timestamps.
+    pub timed: Cell<Option<Operation>>,
 }
 
 impl Queue {
     pub fn new(context: Arc<Context>) -> Self {
-        Queue { job: context.pool.begin_job(), context }
+        Queue { job: context.pool.begin_job(), context, timed: Cell::new(None) }
+    }
+
+    /// Does `work`, whose kernels serve an operation.
+    fn serve<T>(&self, operation: Operation, work: impl FnOnce() -> T) -> T {
+        let Context { info, meter, .. } = &*self.context;
+        self.timed.set((info.timestamps && meter.is_recording()).then_some(operation));
+        let result = work();
+        self.timed.set(None);
+        result
     }
 
     pub fn allocate(&self, cell_bytes: usize, len: usize, label: &str) -> Result<Storage> {
@@ -55,7 +67,8 @@ impl BackendQueue for Queue {
     }
 
     unsafe fn upload(&self, to: View<'_>, source: &dyn Source, encoding: Encoding) -> Result<()> {
-        transfer::upload(self, Matrix::of(&to)?, source, transfer::converted(&to, encoding))
+        let (columns, converted) = (Matrix::of(&to)?, transfer::converted(&to, encoding));
+        self.serve(Operation::Transfer, || transfer::upload(self, columns, source, converted))
     }
 
     unsafe fn upload_rows(
@@ -64,12 +77,13 @@ impl BackendQueue for Queue {
         source: &dyn Source,
         encoding: Encoding,
     ) -> Result<()> {
-        let rows = Matrix::of(&to)?.transposed();
-        transfer::upload(self, rows, source, transfer::converted(&to, encoding))
+        let (rows, converted) = (Matrix::of(&to)?.transposed(), transfer::converted(&to, encoding));
+        self.serve(Operation::Transfer, || transfer::upload(self, rows, source, converted))
     }
 
     unsafe fn download(&self, from: View<'_>, into: &mut [u8], encoding: Encoding) -> Result<()> {
-        transfer::download(self, Matrix::of(&from)?, into, transfer::converted(&from, encoding))
+        let (columns, converted) = (Matrix::of(&from)?, transfer::converted(&from, encoding));
+        self.serve(Operation::Transfer, || transfer::download(self, columns, into, converted))
     }
 
     unsafe fn prepare(&self, resident: Resident<'_>) -> Result<Box<Handle>> {
@@ -77,7 +91,8 @@ impl BackendQueue for Queue {
             Resident::Bases { points, group, table_bytes, .. } => {
                 let foreign = |_| Error::InvalidArgument("bases belong to another backend".into());
                 let points = points.downcast::<Storage>().map_err(foreign)?;
-                Ok(Box::new(msm::Bases::new(self, *points, group, table_bytes)?))
+                let bases = || msm::Bases::new(self, *points, group, table_bytes);
+                Ok(Box::new(self.serve(Operation::Msm, bases)?))
             }
             Resident::Program(program) => Ok(Box::new(rows::Resident::new(self, program)?)),
             _ => Err(Error::Unsupported {
@@ -88,7 +103,7 @@ impl BackendQueue for Queue {
     }
 
     unsafe fn submit(&self, op: &Op<'_>) -> Result<()> {
-        dispatch::submit(self, op)
+        self.serve(op.operation(), || dispatch::submit(self, op))
     }
 
     fn finish(&self) -> Result<()> {

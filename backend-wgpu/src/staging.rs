@@ -1,5 +1,6 @@
 //! The mapped buffers through which all bytes cross the bus.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
@@ -44,9 +45,18 @@ pub(crate) fn slot_cells(context: &Context, cell_bytes: usize) -> usize {
 }
 
 /// Slots come in few sizes, so that few are kept.
-fn slot_size(context: &Context, bytes: usize) -> u64 {
+fn slot_size(buffer_bytes: u64, bytes: usize) -> u64 {
     let bits = bytes.next_power_of_two().ilog2().next_multiple_of(3).max(12);
-    (1 << bits).min(context.limits.buffer_bytes as u64 / 16 * 16)
+    (1 << bits).min(buffer_bytes / 16 * 16)
+}
+
+/// The most mapped memory that one queue's transfers leave: of each size, the slots that can be in
+/// flight and a landing. Further queues share the slots.
+pub(crate) fn most_bytes(buffer_bytes: u64) -> u64 {
+    let sizes = (0..=SLOT_BYTES.ilog2()).map(|bits| slot_size(buffer_bytes, 1 << bits));
+    let held =
+        |size: u64| ((MAX_IN_FLIGHT as u64).div_ceil(size.max(SHARE_BYTES as u64)) + 1) * size;
+    sizes.collect::<BTreeSet<_>>().into_iter().map(held).sum()
 }
 
 fn new_buffer(context: &Context, bytes: u64, usage: BufferUsages) -> Result<Buffer> {
@@ -104,7 +114,8 @@ impl Staging {
         targets: &[(Buffer, u64, u64)],
     ) -> Result<()> {
         let (stream, len) = (&context.stream, targets.iter().map(|to| to.2 as usize).sum());
-        let mut slot = self.take_slot(context, slot_size(context, len))?;
+        let mut slot =
+            self.take_slot(context, slot_size(context.limits.buffer_bytes as u64, len))?;
         slot.dirty = slot.dirty.max(len);
         let mapped = slot.buffer.get_mapped_range_mut(..).map_err(|error| stream.fail(error));
         let filled = mapped.and_then(|mut mapped| {
@@ -154,7 +165,8 @@ impl Staging {
         origins: &[(Buffer, u64, u64)],
         into: &mut [u8],
     ) -> Result<()> {
-        let (stream, size) = (&context.stream, slot_size(context, into.len()));
+        let (stream, size) =
+            (&context.stream, slot_size(context.limits.buffer_bytes as u64, into.len()));
         let spare = {
             let mut landings = lock(&self.landings);
             let fitting = landings.iter().position(|landing| landing.size() == size);

@@ -4,13 +4,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use lockstep_backend_api::{Error, Result};
+use lockstep_backend_api::{Error, Meter, Operation, Result};
 use wgpu::wgt::PollType;
 use wgpu::{Buffer, BufferUsages, MapMode};
 
 use crate::adapter::Limits;
 use crate::kernels::Pipeline;
 use crate::lock;
+use crate::timeline::Timeline;
 
 /// The most bytes in the arguments of a kernel.
 pub(crate) const ARGS_BYTES: usize = 2048;
@@ -22,7 +23,7 @@ const ARGS_ALIGNMENT: usize = 256;
 const SPIN: Duration = Duration::from_millis(2);
 
 /// A batch of so many is submitted, however little they cost.
-const MAX_COMMANDS: usize = 32;
+pub(crate) const MAX_COMMANDS: usize = 32;
 /// The host waits after so many submissions, lest it hold the memory of ever more.
 const MAX_SUBMISSIONS: usize = 256;
 
@@ -38,7 +39,11 @@ pub(crate) enum Command {
         bindings: wgpu::BindGroup,
         args: Place,
         groups: u32,
+        /// What it serves, if it gets timestamps.
+        timed: Option<Operation>,
     },
+    /// Takes timestamps around no work, by which the device's clock is set.
+    Tick,
     Copy {
         from: (Buffer, u64),
         to: (Buffer, u64),
@@ -68,6 +73,7 @@ pub(crate) struct Stream {
     batch: Mutex<Batch>,
     /// Since the last wait.
     submissions: AtomicUsize,
+    timeline: Timeline,
     failure: Failure,
 }
 
@@ -88,7 +94,13 @@ impl Failure {
 }
 
 impl Stream {
-    pub fn new(device: wgpu::Device, queue: wgpu::Queue, limits: Limits, id: &str) -> Result<Self> {
+    pub fn new(
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        limits: Limits,
+        id: &str,
+        meter: &Meter,
+    ) -> Result<Self> {
         let failure = Failure { device: id.into(), cause: Arc::default() };
         let (uncaptured, lost) = (failure.clone(), failure.clone());
         device.on_uncaptured_error(Arc::new(move |error| drop(uncaptured.record(error))));
@@ -107,8 +119,18 @@ impl Stream {
         let args = buffer(ARGS_BUFFER_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
         let placeholder = buffer(1024, BufferUsages::STORAGE);
         let (batch, submissions) = Default::default();
-        let stream =
-            Stream { device, queue, limits, args, placeholder, batch, submissions, failure };
+        let timeline = Timeline::new(&queue, meter.clone());
+        let stream = Stream {
+            device,
+            queue,
+            limits,
+            args,
+            placeholder,
+            batch,
+            submissions,
+            timeline,
+            failure,
+        };
         stream.check().map(|()| stream)
     }
 
@@ -147,6 +169,7 @@ impl Stream {
         args: &[u8],
         groups: usize,
         cost: usize,
+        timed: Option<Operation>,
     ) -> Result<()> {
         let mut batch = lock(&self.batch);
         let start = batch.args.len();
@@ -158,7 +181,7 @@ impl Stream {
             Place::Buffer { offset: start as u32 }
         };
         let (pipeline, bindings, groups) = (pipeline.raw.clone(), bindings.clone(), groups as u32);
-        batch.commands.push(Command::Dispatch { pipeline, bindings, args, groups });
+        batch.commands.push(Command::Dispatch { pipeline, bindings, args, groups, timed });
         batch.cost = batch.cost.saturating_add(cost);
         // Submitting early also lets the device start while the host records.
         let worthwhile =
@@ -183,13 +206,23 @@ impl Stream {
             self.queue.write_buffer(&self.args, 0, &args);
         }
         let mut encoder = self.device.create_command_encoder(&Default::default());
-        let (mut pass, mut maps) = (None, Vec::new());
+        let (mut pass, mut maps, mut sheet) = (None, Vec::new(), None);
+        let mut timed_pass = |encoder: &mut wgpu::CommandEncoder, operation| {
+            sheet.get_or_insert_with(|| self.timeline.sheet(&self.device)).pass(encoder, operation)
+        };
         for command in commands {
             match command {
-                Command::Dispatch { pipeline, bindings, args, groups } => {
-                    let pass = pass.get_or_insert_with(|| {
-                        encoder.begin_compute_pass(&Default::default()).forget_lifetime()
-                    });
+                Command::Dispatch { pipeline, bindings, args, groups, timed } => {
+                    let mut own;
+                    let pass = if timed.is_some() {
+                        pass = None;
+                        own = timed_pass(&mut encoder, timed);
+                        &mut own
+                    } else {
+                        pass.get_or_insert_with(|| {
+                            encoder.begin_compute_pass(&Default::default()).forget_lifetime()
+                        })
+                    };
                     pass.set_pipeline(&pipeline);
                     match args {
                         Place::Buffer { offset } => pass.set_bind_group(0, &bindings, &[offset]),
@@ -199,6 +232,10 @@ impl Stream {
                         }
                     }
                     pass.dispatch_workgroups(groups, 1, 1);
+                }
+                Command::Tick => {
+                    pass = None;
+                    timed_pass(&mut encoder, None);
                 }
                 Command::Copy { from, to, bytes } => {
                     pass = None;
@@ -212,7 +249,12 @@ impl Stream {
             }
         }
         drop(pass);
-        self.queue.submit([encoder.finish()]);
+        sheet.iter().for_each(|sheet| sheet.resolve(&mut encoder));
+        let (commands, sheet) = (encoder.finish(), sheet.map(|sheet| (sheet, Instant::now())));
+        self.queue.submit([commands]);
+        if let Some((sheet, submitted)) = sheet {
+            self.timeline.expect(sheet, submitted);
+        }
         self.submissions.fetch_add(1, Ordering::Relaxed);
         for (buffer, mode, tell) in maps {
             buffer.map_async(mode, .., |outcome| tell(outcome.is_ok()));
@@ -241,9 +283,24 @@ impl Stream {
         self.check().map(|()| done)
     }
 
-    /// Waits for all that is recorded.
+    /// Waits for all that is recorded, and delivers its spans.
     pub fn wait(&self) -> Result<()> {
         self.flush()?;
+        let Some(mut sheets) = self.timeline.backlog() else { return self.drain() };
+        self.drain()?;
+        if self.timeline.needs_setting() {
+            let mut batch = lock(&self.batch);
+            batch.commands.push(Command::Tick);
+            self.submit(&mut batch);
+            sheets = self.timeline.backlog().unwrap_or(sheets);
+            drop(batch);
+            self.drain()?;
+        }
+        self.timeline.deliver(self, sheets)
+    }
+
+    /// Waits for all that is submitted.
+    fn drain(&self) -> Result<()> {
         self.submissions.store(0, Ordering::Relaxed);
         // A software adapter needs the core for itself.
         let end = Instant::now() + if self.limits.software { Duration::ZERO } else { SPIN };

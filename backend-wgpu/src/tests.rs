@@ -1,15 +1,16 @@
 //! Tests on a software adapter. They are ignored because a machine may have none.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use lockstep_backend_api::raw::BackendProvider;
-use lockstep_backend_api::{Device, DeviceKind, Element, Encoding, Error, Field};
+use lockstep_backend_api::{Device, DeviceKind, Element, Encoding, Error, Field, Operation, Span};
 use lockstep_conformance::{Level, Suite, assert_support};
 
 use crate::WgpuProvider;
 use crate::backend::{Context, WgpuBackend};
 
-const TINY_LIMITS: &str = "no-int64,no-subgroups,no-immediates,\
+const TINY_LIMITS: &str = "no-int64,no-subgroups,no-immediates,no-timestamps,\
      binding=128KiB,buffer=200KiB,shared=2KiB,workgroups=50";
 
 fn open(options: &str) -> (Device, Arc<Context>) {
@@ -83,6 +84,36 @@ fn exhausted_memory_leaves_the_device_usable_on_software_vulkan() {
     let buffer = queue.alloc(Element::U32, 1, 1, "a word").unwrap();
     queue.upload(buffer.view(), &[1, 2, 3, 4], Encoding::Stored).unwrap();
     assert_eq!(queue.download(buffer.view(), Encoding::Stored).unwrap(), [1, 2, 3, 4]);
+}
+
+#[test]
+#[ignore = "needs software Vulkan"]
+fn every_kernel_of_racing_queues_has_its_span_by_their_wait_on_software_vulkan() {
+    assert!(!open("no-timestamps").0.info().timestamps);
+    let (device, _) = open("");
+    assert!(device.info().timestamps);
+    let jobs = [Operation::Clear, Operation::Copy, Operation::Transpose].map(|operation| {
+        let device = device.clone();
+        std::thread::spawn(move || {
+            let queue = device.queue().unwrap();
+            let [a, b] = [(); 2].map(|()| queue.alloc(Field::BabyBear, 64, 64, "data").unwrap());
+            for kernels in [1, 100, 33] {
+                let (recording, start) = (device.meter().record(), Instant::now());
+                let enqueue = |_| match operation {
+                    Operation::Clear => queue.clear(b.view()),
+                    Operation::Copy => queue.copy(a.view(), b.view()),
+                    _ => queue.transpose(a.view(), b.view()),
+                };
+                (0..kernels).try_for_each(enqueue).and_then(|()| queue.finish()).unwrap();
+                let (end, mut spans) = (Instant::now(), recording.take());
+                spans.retain(|span| span.operation == operation);
+                assert_eq!(spans.len(), kernels);
+                assert!(spans.iter().all(|span| start <= span.start && span.end <= end));
+                assert!(!Span::busy(&spans, start, end).is_zero());
+            }
+        })
+    });
+    jobs.into_iter().for_each(|job| job.join().unwrap());
 }
 
 #[test]

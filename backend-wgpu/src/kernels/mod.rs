@@ -58,6 +58,12 @@ pub(crate) enum Kernel {
     Rows(Field),
     NttPass(Field),
     NttTwist(Field),
+    MatMul(Field),
+    Terms {
+        field: Field,
+        slots: usize,
+    },
+    Recurrence(Field),
     Powers(Algebra),
     Inverse(Algebra),
     /// Of plain words without an algebra, and of products if the flag is set.

@@ -16,6 +16,9 @@ macro_rules! templates {
 }
 
 const TEMPLATES: &[(&str, &str)] = &templates![
+    "algebra/mat_mul",
+    "algebra/recurrence",
+    "algebra/terms",
     "arithmetic/counter",
     "arithmetic/curve",
     "arithmetic/extension",
@@ -81,7 +84,7 @@ impl Kernel {
         match self {
             Kernel::Powers(algebra) => !algebra.base().is_small(),
             Kernel::HashLeaves(_) | Kernel::HashPairs(_) | Kernel::Grind(_) => true,
-            Kernel::Combine(_) | Kernel::Deep(_) => true,
+            Kernel::Combine(_) | Kernel::Deep(_) | Kernel::Terms { .. } => true,
             _ => false,
         }
     }
@@ -106,6 +109,11 @@ impl Kernel {
                 let tile_len = Shape::of(limits, of).tile_len;
                 ("ntt_pass", context! { tile_len, cooperates => true, ..field(of) })
             }
+            Kernel::MatMul(of) => ("algebra/mat_mul", field(of)),
+            Kernel::Terms { field: of, slots } => {
+                ("algebra/terms", context! { slots, ..field(of) })
+            }
+            Kernel::Recurrence(of) => ("algebra/recurrence", field(of)),
             Kernel::Powers(of) => ("powers", algebra(of)),
             Kernel::Inverse(of) => ("inverse", context! { batch => BATCH, ..algebra(of) }),
             Kernel::Scan(Some(of), multiplies) => ("scan", context! { multiplies, ..algebra(of) }),
@@ -159,6 +167,7 @@ mod tests {
     use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
 
     use super::*;
+    use crate::algebra::combine::{MAX_SLOTS, MIN_SLOTS};
     use crate::hash::Sponge;
     use crate::kernels::Algebra;
 
@@ -170,6 +179,8 @@ mod tests {
             all.extend(
                 [Scale, SparseTerms, SparseRows, Rows, NttPass, NttTwist].map(|of| of(field)),
             );
+            all.extend([MatMul(field), Recurrence(field)]);
+            all.extend([MIN_SLOTS, MAX_SLOTS].map(|slots| Terms { field, slots }));
             let sponges = match field.bytes() {
                 4 => [16, 24].map(|width| Sponge::Poseidon2 { field, width }).to_vec(),
                 _ => Vec::new(),
@@ -207,6 +218,7 @@ mod tests {
                 subgroups: rich,
                 software: false,
                 immediate_bytes: 0,
+                bindings: if rich { 64 } else { 8 },
                 binding_bytes: 128 << 20,
                 buffer_bytes: 256 << 20,
                 shared_bytes: if rich { 48 << 10 } else { 16 << 10 },
