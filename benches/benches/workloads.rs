@@ -5,7 +5,9 @@ use std::time::Duration;
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use lockstep::Curve;
 use lockstep::backend::{Extension, Field};
-use lockstep_benches::{AirKind, Bench, HashKind, Scalars, Setting, Tables, WitnessKind, Workload};
+use lockstep_benches::{
+    AirKind, Bench, HashKind, Scalars, Setting, Shape, Tables, WitnessKind, Workload,
+};
 
 type Variant = fn(&mut Setting);
 
@@ -23,6 +25,8 @@ const BENCHMARKS: &[(Workload, &str, Variant)] = &[
     (Workload::Groth16, "bits", |setting| setting.witness = WitnessKind::Bits),
     (Workload::Stark, "fibonacci", |_| {}),
     (Workload::Stark, "lookup", |setting| setting.air = AirKind::Lookup),
+    (Workload::Kzg, "vanishing", |_| {}),
+    (Workload::Kzg, "commit", |setting| setting.shape = Shape::Commit),
     (Workload::Ntt, "goldilocks", |setting| setting.field = Some(Field::Goldilocks)),
     (Workload::Ntt, "babybear", |setting| setting.field = Some(Field::BabyBear)),
     (Workload::Lde, "goldilocks-20-columns", |setting| {

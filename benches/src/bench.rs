@@ -8,8 +8,8 @@ use lockstep_conformance::available_host_memory;
 use lockstep_conformance::sample::Rng;
 
 use crate::{
-    Load, Measurement, Result, Sample, Setting, Workload, columns, groth16, hashing, known, msm,
-    stark,
+    Activity, Load, Measurement, Result, Sample, Setting, Workload, columns, groth16, hashing,
+    known, kzg, msm, stark,
 };
 
 /// A workload whose inputs exist. Only `run` is timed.
@@ -40,6 +40,11 @@ pub(crate) trait Job {
     /// Sizes in bytes that explain the counters, by their names in JSON.
     fn sizes(&self) -> Vec<(&'static str, u64)> {
         Vec::new()
+    }
+
+    /// The same work done the usual way, to be timed in turn with this.
+    fn baseline(&self) -> Option<Box<dyn Job>> {
+        None
     }
 
     /// The median time of each phase in some more runs.
@@ -88,6 +93,7 @@ impl Bench {
         let job = match (setting.workload, setting.base_field()) {
             (Workload::Groth16, _) => groth16::prepare(device, setting, key),
             (Workload::Stark, _) => stark::prepare(device, setting),
+            (Workload::Kzg, _) => kzg::prepare(device, setting, rng),
             (Workload::Grind, _) => hashing::grind(device, setting, rng),
             (_, Field::Bn254Fr) => curve_job::<ark_bn254::Fr>(device, setting, rng, bases),
             (_, Field::Bls12381Fr) => curve_job::<ark_bls12_381::Fr>(device, setting, rng, bases),
@@ -103,24 +109,57 @@ impl Bench {
     pub fn measure(&mut self, setting: &Setting, runs: Option<usize>) -> Result<Measurement> {
         let mut prepared = self.prepare(setting)?;
         let first = prepared.sample()?;
+        let mut rival =
+            prepared.job.baseline().map(|job| Prepared { device: self.device.clone(), job });
+        let mut others = Vec::from_iter(rival.as_mut().map(Prepared::sample).transpose()?);
+        let mut baseline = Vec::new();
         let (least, most) =
             runs.map_or((Self::LEAST_RUNS, Self::MOST_RUNS), |runs| (runs.max(1), runs));
         let (start, mut samples) = (Instant::now(), Vec::new());
         while samples.len() < least || (samples.len() < most && start.elapsed() < Self::PATIENCE) {
-            let warming = Instant::now();
-            while warming.elapsed() < self.warm_up {
-                prepared.job.run()?;
+            samples.push(self.warmed(&mut prepared)?.sample()?);
+            if let Some(rival) = &mut rival {
+                baseline.push(self.warmed(rival)?.sample()?);
             }
-            samples.push(prepared.sample()?);
         }
+        let mut activities = Vec::new();
+        if setting.workload == Workload::Kzg && self.device.info().timestamps {
+            for _ in 0..samples.len() {
+                let (sample, activity) = self.warmed(&mut prepared)?.recorded_sample()?;
+                others.push(sample);
+                activities.push(activity);
+            }
+        }
+        activities.sort_by(|one, other| one.share().total_cmp(&other.share()));
+        let activity = activities.get(activities.len().saturating_sub(1) / 2).cloned();
         let phases = prepared.job.phases(samples.len().div_ceil(3))?;
         let (device, load) = (self.device.info().clone(), prepared.job.load());
         let (tries, sizes) = (prepared.job.tries(), prepared.job.sizes());
-        Ok(Measurement { setting: *setting, device, first, samples, load, tries, sizes, phases })
+        Ok(Measurement {
+            setting: *setting,
+            device,
+            first,
+            samples,
+            load,
+            tries,
+            sizes,
+            phases,
+            baseline,
+            activity,
+            others,
+        })
+    }
+
+    fn warmed<'a>(&self, prepared: &'a mut Prepared) -> Result<&'a mut Prepared> {
+        let warming = Instant::now();
+        while warming.elapsed() < self.warm_up {
+            prepared.job.run()?;
+        }
+        Ok(prepared)
     }
 }
 
-fn uncovered(setting: &Setting) -> crate::Error {
+pub(crate) fn uncovered(setting: &Setting) -> crate::Error {
     Error::InvalidArgument(format!("no benchmark covers {setting}")).into()
 }
 
@@ -178,6 +217,19 @@ pub struct Prepared {
 impl Prepared {
     /// Times one run, then checks its result.
     pub fn sample(&mut self) -> Result<Sample> {
+        Ok(self.sample_from()?.1)
+    }
+
+    /// The same with the device's timestamps, which make the run a little slower.
+    fn recorded_sample(&mut self) -> Result<(Sample, Activity)> {
+        let recording = self.device.meter().record();
+        let (start, sample) = self.sample_from()?;
+        let activity = Activity::new(recording.take(), start, start + sample.time);
+        Ok((sample, activity))
+    }
+
+    /// A sample, and when it began.
+    fn sample_from(&mut self) -> Result<(Instant, Sample)> {
         let meter = self.device.meter();
         self.job.reset()?;
         meter.reset_peak();
@@ -190,14 +242,15 @@ impl Prepared {
             (entry.calls, entry.bytes) = (entry.calls - earlier.calls, entry.bytes - earlier.bytes);
         }
         delegated.retain(|entry| entry.calls > 0);
-        Ok(Sample {
+        let sample = Sample {
             time,
             delegated,
             checked: self.job.check()?,
             h2d_bytes: after.h2d_bytes - before.h2d_bytes,
             d2h_bytes: after.d2h_bytes - before.d2h_bytes,
             peak_device_bytes: after.peak_device_bytes.saturating_sub(self.job.reset_bytes()),
-        })
+        };
+        Ok((start, sample))
     }
 }
 

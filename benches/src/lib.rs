@@ -13,12 +13,14 @@
 //!
 //! The result of every timed run is checked on the host, outside the timed span.
 
+mod activity;
 mod bench;
 mod columns;
 mod groth16;
 mod hashing;
 mod identity;
 mod known;
+mod kzg;
 mod measurement;
 mod msm;
 mod proofs;
@@ -26,8 +28,10 @@ mod setting;
 mod stark;
 mod workload;
 
+pub use activity::Activity;
 pub use bench::{Bench, Prepared};
 pub use hashing::HashKind;
+pub use kzg::Shape;
 pub use lockstep_conformance::sample::Scalars;
 pub use lockstep_groth16::{Error, Result, WitnessKind};
 pub use measurement::{Load, Measurement, Sample, median};

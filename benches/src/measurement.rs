@@ -3,10 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use lockstep_backend_api::{ByteSize, Delegated, DeviceInfo};
+use lockstep_backend_api::{ByteSize, Delegated, DeviceInfo, Operation};
 use serde_json::{Value, json};
 
-use crate::Setting;
+use crate::{Activity, Setting, Workload};
 
 /// One timed run.
 #[derive(Clone, Debug)]
@@ -36,8 +36,8 @@ pub struct Load {
     pub bytes: u64,
 }
 
-/// The runs of one setting. It prints as one line, and one more for each phase and each
-/// delegated operation.
+/// The runs of one setting. It prints as one line, and more for phases, delegated operations and
+/// KZG's traffic.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Measurement {
@@ -57,6 +57,12 @@ pub struct Measurement {
     pub sizes: Vec<(&'static str, u64)>,
     /// The median time of each phase of a proof, from further runs that wait after each phase.
     pub phases: Vec<(&'static str, Duration)>,
+    /// The warm runs of the baseline that the setting has, taken in turn with `samples`.
+    pub baseline: Vec<Sample>,
+    /// For KZG on a device with timestamps: of as many runs again, the one of median busy share.
+    pub activity: Option<Activity>,
+    /// Runs that count only for their checks.
+    pub(crate) others: Vec<Sample>,
 }
 
 /// The median of some times; zero if there are none.
@@ -92,7 +98,14 @@ impl Measurement {
 
     /// Whether the result of every run was right.
     pub fn checked(&self) -> bool {
-        self.first.checked && self.samples.iter().all(|sample| sample.checked)
+        let later = [&self.samples, &self.baseline, &self.others];
+        self.first.checked && later.into_iter().flatten().all(|sample| sample.checked)
+    }
+
+    /// The baseline's median time, and how many times [`median`](Self::median) that is.
+    fn against_baseline(&self) -> Option<(Duration, f64)> {
+        let time = median(self.baseline.iter().map(|sample| sample.time));
+        (!self.baseline.is_empty()).then(|| (time, time.div_duration_f64(self.median())))
     }
 
     /// What ran on `cpu` instead, in the warm run that delegated most.
@@ -146,7 +159,47 @@ impl Measurement {
             let phase = |&(name, time)| json!({ "name": name, "median_ms": milliseconds(time) });
             line["phases"] = Value::Array(self.phases.iter().map(phase).collect());
         }
+        if let Some((time, ratio)) = self.against_baseline() {
+            line["baseline_ms"] = json!(milliseconds(time));
+            line["baseline_ratio"] = json!(ratio);
+            line["baseline_h2d_bytes"] = json!(self.baseline[0].h2d_bytes);
+        }
+        if self.setting.workload == Workload::Kzg {
+            line["busy"] = json!(self.activity.as_ref().map(Activity::share));
+        }
+        if let Some(activity) = &self.activity {
+            let entry = |&(operation, busy, idle): &(Operation, _, _)| {
+                let [busy, idle] = [busy, idle].map(milliseconds);
+                json!({ "name": operation.name(), "busy_ms": busy, "idle_before_ms": idle })
+            };
+            line["recorded_ms"] = json!(milliseconds(activity.time));
+            line["operations"] = activity.operations.iter().map(entry).collect();
+        }
         line.to_string()
+    }
+
+    /// The bytes on the bus, the baseline, and what the device did when.
+    fn write_traffic(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (up, down) =
+            (self.most(|sample| sample.h2d_bytes), self.most(|sample| sample.d2h_bytes));
+        write!(f, "\n{:16}{} to the device, {} back", "", ByteSize(up), ByteSize(down))?;
+        if let Some((time, ratio)) = self.against_baseline() {
+            let time = milliseconds(time);
+            write!(
+                f,
+                "\n{:16}cropping and uploading for each: {time:.3} ms, {ratio:.2} times as long",
+                ""
+            )?;
+        }
+        let Some(activity) = &self.activity else {
+            return write!(f, "\n{:16}busy: unknown, as {} has no timestamps", "", self.device.id);
+        };
+        let (percent, time) = (100.0 * activity.share(), milliseconds(activity.time));
+        write!(f, "\n{:16}busy: {percent:.1}% of {time:.3} ms", "")?;
+        activity.operations.iter().try_for_each(|&(operation, busy, idle)| {
+            let [busy, idle] = [busy, idle].map(milliseconds);
+            write!(f, "\n{busy:>24.3} ms  {operation}, after {idle:.3} ms idle")
+        })
     }
 }
 
@@ -177,6 +230,9 @@ impl fmt::Display for Measurement {
                 "\n{:16}delegated to cpu: {operation} on {element}, {calls}, {moved} moved",
                 ""
             )?;
+        }
+        if self.setting.workload == Workload::Kzg {
+            self.write_traffic(f)?;
         }
         self.phases
             .iter()

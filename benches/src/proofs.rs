@@ -7,10 +7,10 @@ use lockstep_conformance::sample::Rng;
 use lockstep_conformance::{Answer, Level, Suite};
 use lockstep_groth16::{LoadOptions, ProveOptions, ProvingKey, TestCircuit, WitnessKind};
 
-use crate::{AirKind, stark};
+use crate::{AirKind, kzg, stark};
 
-/// Adds Groth16 and STARK proofs to a suite, from its quick level on. Each must pass its verifier,
-/// and its bytes are the digest's.
+/// Adds Groth16 and STARK proofs, and KZG's polynomials and openings, to a suite, from its quick
+/// level on. Each must pass its verifier, and its bytes are the digest's.
 pub fn with_proofs(mut suite: Suite) -> Suite {
     use Level::{Default, Large, Quick};
     for &curve in Curve::ALL {
@@ -48,7 +48,7 @@ pub fn with_proofs(mut suite: Suite) -> Suite {
         let name = format!("stark/koalabear/poseidon2-16/cubes/2^{log}");
         suite = suite.case(level, name, move |device, rng| stark::cubes::answer(device, rng, log));
     }
-    suite
+    kzg::cases::add(suite)
 }
 
 fn groth16(

@@ -8,7 +8,7 @@ use lockstep_conformance::sample::Scalars;
 use lockstep_groth16::WitnessKind;
 use serde_json::{Value, json};
 
-use crate::{AirKind, HashKind, Workload};
+use crate::{AirKind, HashKind, Shape, Workload};
 
 /// The memory for precomputed multiples of resident bases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,8 +53,8 @@ impl FromStr for Tables {
 pub struct Setting {
     /// The kind of work.
     pub workload: Workload,
-    /// The logarithm of the number of points, of input rows, of a key's domain, or of the
-    /// expected tries of a proof of work.
+    /// The logarithm of the number of points, of input rows, of a key's domain, of a
+    /// polynomial's coefficients, or of the expected tries of a proof of work.
     pub log_size: u32,
     /// The curve.
     pub curve: Curve,
@@ -97,16 +97,19 @@ pub struct Setting {
     pub witness: WitnessKind,
     /// What a STARK proves.
     pub air: AirKind,
+    /// What a KZG benchmark runs.
+    pub shape: Shape,
 }
 
 impl Setting {
     /// The defaults: BN254, G1, uniform scalars, tables, one forward NTT in natural order,
-    /// blowup 2, a dense witness, Keccak-256, arity 2, one row to a leaf and Fibonacci.
+    /// blowup 2, a dense witness, Keccak-256, arity 2, one row to a leaf and Fibonacci. KZG runs its
+    /// example on BLS12-381.
     pub fn new(workload: Workload, log_size: u32) -> Self {
         Setting {
             workload,
             log_size,
-            curve: Curve::Bn254,
+            curve: if workload == Workload::Kzg { Curve::Bls12381 } else { Curve::Bn254 },
             field: None,
             extension: None,
             hash: HashKind::Keccak256,
@@ -126,6 +129,7 @@ impl Setting {
             by_rows: false,
             witness: WitnessKind::Dense,
             air: AirKind::Fibonacci,
+            shape: Shape::Vanishing,
         }
     }
 
@@ -188,6 +192,8 @@ impl Setting {
         let most = match self.workload {
             Grind => 30,
             Inverse | Merkle | Scan | Rows | Upload | Stark => 31,
+            // The greatest product has eight times the coefficients of an input.
+            Kzg => field.two_adicity() - 3,
             _ => field.two_adicity(),
         };
         let log_blowup = if self.reads("blowup") { self.blowup.trailing_zeros() } else { 0 };
@@ -203,6 +209,8 @@ impl Setting {
             )
         } else if log_size.saturating_add(log_blowup) > most {
             format!("sizes on {} end at 2^{most}", self.subject())
+        } else if self.reads("shape") && log_size < self.shape.least_log_size() {
+            format!("sizes of {} start at 2^{}", self.shape, self.shape.least_log_size())
         } else if self.reads("arity") && (self.arity < 2 || !divides(self.arity)) {
             format!("an arity is a power of two from 2 to the size, not {}", self.arity)
         } else if self.reads("rows_per_leaf") && !divides(self.rows_per_leaf) {
@@ -244,6 +252,7 @@ impl Setting {
         let extension = self.has_challenges().then(|| self.challenges()).or(self.extension);
         let all = [
             ("air", json!(self.air.name())),
+            ("shape", json!(self.shape.name())),
             ("extension", json!(extension.map(Extension::name))),
             ("hash", json!(self.hash.name())),
             ("group", json!(if self.g2 { "g2" } else { "g1" })),

@@ -37,6 +37,9 @@ pub enum Workload {
     Upload,
     /// An unverified STARK proof from prepared AIRs and traces in ordinary host memory.
     Stark,
+    /// KZG commitments and the arithmetic between them, from a resident reference string and inputs
+    /// in ordinary host memory.
+    Kzg,
 }
 
 impl Workload {
@@ -56,6 +59,7 @@ impl Workload {
         Workload::Rows,
         Workload::Upload,
         Workload::Stark,
+        Workload::Kzg,
     ];
 
     /// The workload's name, such as `msm`.
@@ -75,6 +79,7 @@ impl Workload {
             Workload::Rows => "rows",
             Workload::Upload => "upload",
             Workload::Stark => "stark",
+            Workload::Kzg => "kzg",
         }
     }
 
@@ -96,6 +101,7 @@ impl Workload {
             Workload::Grind => &["field", "hash", "batch"],
             Workload::Upload => &["field", "batch", "by_rows"],
             Workload::Stark => &["air", "blowup"],
+            Workload::Kzg => &["curve", "shape", "tables"],
         }
     }
 }

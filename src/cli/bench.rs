@@ -9,7 +9,9 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use lockstep::Curve;
 use lockstep::backend::{Direction, Extension, Field, Order};
-use lockstep_benches::{AirKind, Bench, HashKind, Scalars, Setting, Tables, WitnessKind, Workload};
+use lockstep_benches::{
+    AirKind, Bench, HashKind, Scalars, Setting, Shape, Tables, WitnessKind, Workload,
+};
 
 use super::Context;
 
@@ -18,14 +20,17 @@ use super::Context;
     after_help = "Options take lists, such as --scalars uniform,bits; every combination runs."
 )]
 pub struct Args {
-    /// msm, ntt, lde, inverse, groth16, stark, merkle, fold, scan, barycentric, deep, grind, rows or
-    /// upload
+    /// msm, ntt, lde, inverse, groth16, stark, kzg, merkle, fold, scan, barycentric, deep, grind,
+    /// rows or upload
     #[arg(value_name = "WORKLOAD", value_delimiter = ',', required = true)]
     workloads: Vec<Workload>,
-    /// The size is 2^N, or N bits for grind; a range such as 16-20 includes both ends
-    #[arg(long, value_name = "N", value_delimiter = ',', required = true, value_parser = range)]
+    /// The size is 2^N, or N bits for grind; a range such as 16-20 includes both ends [default
+    /// with --shape: 20 for tokamak, or else 16]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = range)]
+    #[arg(required_unless_present = "shape")]
     log_size: Vec<RangeInclusive<u8>>,
-    /// msm, ntt, lde, inverse, groth16: bn254 or bls12-381 [default: bn254]
+    /// msm, ntt, lde, inverse, groth16, kzg: bn254 or bls12-381 [default: bn254, but bls12-381 for
+    /// kzg]
     #[arg(long, value_delimiter = ',')]
     curve: Vec<Curve>,
     /// goldilocks, babybear, koalabear, bn254-fr or bls12-381-fr [default: the extension's base, or
@@ -47,7 +52,8 @@ pub struct Args {
     /// edges, carries or powers [default: uniform]
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     scalars: Vec<Scalars>,
-    /// msm, groth16: precomputed multiples of the bases: on, off or a size such as 2GiB [default: on]
+    /// msm, groth16, kzg: precomputed multiples of the bases: on, off or a size such as 2GiB
+    /// [default: on]
     #[arg(long, value_delimiter = ',')]
     tables: Vec<Tables>,
     /// The number of columns, of MSMs over the same bases, or of proofs of work [default: 1]
@@ -90,6 +96,10 @@ pub struct Args {
     /// stark: fibonacci, keccak, poseidon2 or lookup [default: fibonacci]
     #[arg(long, value_delimiter = ',')]
     air: Vec<AirKind>,
+    /// kzg: vanishing (the example), tokamak (its prover's 19 commitments) or commit (six from host
+    /// coefficients, against cropping and uploading for each) [default: vanishing]
+    #[arg(long, value_delimiter = ',')]
+    shape: Vec<Shape>,
     /// Timed runs after the first [default: 3 to 101, as fit in half a second]
     #[arg(long, value_name = "COUNT")]
     runs: Option<NonZeroUsize>,
@@ -171,8 +181,10 @@ impl Sweep {
 impl Args {
     /// Whatever needs other bases or another key varies slowest.
     fn settings(&self) -> Result<Vec<Setting>> {
+        // With no size, each setting gets its shape's below.
+        let usual = self.log_size.is_empty();
         let sized = |&workload| {
-            let sizes = self.log_size.iter().cloned().flatten();
+            let sizes = self.log_size.iter().cloned().flatten().chain(usual.then_some(0));
             sizes.map(move |log_size| Setting::new(workload, log_size.into()))
         };
         let Sweep(mut settings) = Sweep(self.workloads.iter().flat_map(sized).collect())
@@ -183,6 +195,7 @@ impl Args {
             .vary("group", &self.group, |setting, g2| setting.g2 = g2)?
             .vary("witness", &self.witness, |setting, witness| setting.witness = witness)?
             .vary("air", &self.air, |setting, air| setting.air = air)?
+            .vary("shape", &self.shape, |setting, shape| setting.shape = shape)?
             .vary("tables", &self.tables, |setting, tables| setting.tables = tables)?
             .vary("batch", &self.batch, |setting, batch| setting.batch = batch)?
             .vary("scalars", &self.scalars, |setting, scalars| setting.scalars = scalars)?
@@ -201,7 +214,11 @@ impl Args {
         // A field takes the place of every curve.
         let mut seen = HashSet::new();
         settings.retain(|setting| self.field.is_empty() || seen.insert(setting.to_string()));
-        for setting in &settings {
+        for setting in &mut settings {
+            if usual {
+                ensure!(setting.workload == Workload::Kzg, "{} needs --log-size", setting.workload);
+                setting.log_size = setting.shape.usual_log_size();
+            }
             setting.check().with_context(|| setting.to_string())?;
         }
         Ok(settings)
