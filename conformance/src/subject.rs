@@ -3,7 +3,8 @@
 use lockstep_backend_api::Operation;
 
 /// The families whose cases run many operations, none of which is mere set-up.
-const COMPOSITE: [&str; 6] = ["memory", "queues", "side_by_side", "timestamps", "groth16", "stark"];
+const COMPOSITE: [&str; 7] =
+    ["memory", "queues", "side_by_side", "timestamps", "groth16", "stark", "kzg"];
 /// The families whose third part names a hash.
 const HASHED: [&str; 2] = ["merkle", "grind"];
 
