@@ -1,8 +1,8 @@
 //! An open card, and what its queues share.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
-use lockstep_backend_api::raw::BackendQueue;
+use lockstep_backend_api::raw::{BackendQueue, MAX_COPIERS};
 use lockstep_backend_api::{ComputeBackend, DeviceInfo, Error, Meter, Operation, Result, Work};
 
 use crate::driver::{Driver, Limits, SLOT_BYTES};
@@ -15,12 +15,8 @@ use crate::{dispatch, lock};
 /// Memory that is left out of the budget, for kernels' code and stacks and the pool's rounding.
 const DRIVER_RESERVE: u64 = 384 << 20;
 
-/// The most threads that fill or drain staging slots. Strided reads need this many to saturate
-/// the bus.
-const COPIERS: usize = 16;
-
 /// The most pinned memory of one queue: two slots for each copier.
-pub(crate) const STAGING_BYTES: u64 = (2 * COPIERS * SLOT_BYTES) as u64;
+pub(crate) const STAGING_BYTES: u64 = (2 * MAX_COPIERS * SLOT_BYTES) as u64;
 
 pub(crate) struct Context {
     pub info: DeviceInfo,
@@ -31,23 +27,12 @@ pub(crate) struct Context {
     pub anchor: Anchor,
     /// The streams and pinned memory of queues that are gone.
     pub spare_kits: Mutex<Vec<Kit>>,
-    copiers: OnceLock<Option<rayon::ThreadPool>>,
     /// A window width that overrides the MSM's own choice.
     #[cfg(test)]
     pub forced_width: Option<u32>,
 }
 
 impl Context {
-    /// The threads that large transfers share, if there are cores for them.
-    pub fn copiers(&self) -> Option<&rayon::ThreadPool> {
-        let start = || {
-            let threads = std::thread::available_parallelism().ok()?.get().min(COPIERS);
-            let builder = rayon::ThreadPoolBuilder::new().num_threads(threads);
-            builder.thread_name(|index| format!("lockstep-copy-{index}")).build().ok()
-        };
-        self.copiers.get_or_init(start).as_ref()
-    }
-
     pub fn unsupported(&self, operation: Operation, on: impl std::fmt::Display) -> Error {
         operation.unsupported(&self.info.id, on)
     }
@@ -65,7 +50,6 @@ impl CudaBackend {
             twiddles: TwiddleCache::default(),
             anchor: Anchor::default(),
             spare_kits: Mutex::default(),
-            copiers: OnceLock::new(),
             #[cfg(test)]
             forced_width: None,
         })))

@@ -5,12 +5,22 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use lockstep_backend_api::raw::{copiers, on_copiers};
 use lockstep_backend_api::{Result, Source};
 
 use crate::backend::Context;
 use crate::driver::{Address, Driver};
 use crate::lock;
 use crate::stream::{Event, Stream};
+
+/// The bytes to wipe that repay a further thread.
+const WIPE_SHARE_BYTES: usize = 2 << 20;
+
+/// A transfer of a few slots is cut finer, so that more threads share it and the bus starts sooner.
+fn chunk_bytes(context: &Context, len: usize) -> usize {
+    let slot = context.limits.slot_bytes;
+    if (slot + 1..8 * slot).contains(&len) { slot / 4 } else { slot }
+}
 
 struct Slot {
     driver: Arc<dyn Driver>,
@@ -79,37 +89,22 @@ impl Staging {
         work: impl Fn(&mut Slot, T) -> Result<()> + Sync,
     ) -> Result<()> {
         let count = chunks.len();
-        let copiers = if count > 1 { context.copiers() } else { None };
         // Beyond eight threads, each must have enough chunks to repay waking it.
         let useful = count.min(8).max(count / 8);
-        let threads = copiers.map_or(1, |pool| pool.current_num_threads().min(useful));
+        let threads = if useful > 1 { useful.min(copiers()) } else { 1 };
         // Spare slots let small uploads queue up behind kernels without a wait.
         while lock(&self.slots).len() < count.min(2 * threads).max(4) {
             let slot = Slot::new(context)?;
             lock(&self.slots).push_front(slot);
         }
-        let (chunks, outcome) = (Mutex::new(chunks), Mutex::new(Ok(())));
-        let drain = || {
-            while let Some(chunk) = { lock(&chunks).next() } {
-                let Some(mut slot) = lock(&self.slots).pop_front() else {
-                    unreachable!("there are more slots than threads")
-                };
-                let result = work(&mut slot, chunk);
-                lock(&self.slots).push_back(slot);
-                if result.is_err() {
-                    *lock(&outcome) = result;
-                    lock(&chunks).by_ref().for_each(drop);
-                }
-            }
-        };
-        match copiers {
-            Some(pool) => pool.in_place_scope(|scope| {
-                (1..threads).for_each(|_| scope.spawn(|_| drain()));
-                drain();
-            }),
-            None => drain(),
-        }
-        lock(&outcome).clone()
+        on_copiers(threads, chunks, |chunk| {
+            let Some(mut slot) = lock(&self.slots).pop_front() else {
+                unreachable!("there are more slots than threads")
+            };
+            let result = work(&mut slot, chunk);
+            lock(&self.slots).push_back(slot);
+            result
+        })
     }
 
     /// Enqueues a copy of `len` bytes of `source`, from `offset` on. They are read on return.
@@ -121,7 +116,7 @@ impl Staging {
         to: Address,
         len: usize,
     ) -> Result<()> {
-        let step = context.limits.slot_bytes;
+        let step = chunk_bytes(context, len);
         self.for_each(context, (0..len).step_by(step), |slot, at| {
             let len = step.min(len - at);
             source.read_at((offset + at) as u64, slot.bytes(len)?)?;
@@ -140,7 +135,7 @@ impl Staging {
         into: &mut [u8],
         wait: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let (step, len) = (context.limits.slot_bytes, into.len());
+        let (step, len) = (chunk_bytes(context, into.len()), into.len());
         if len <= step {
             // Enqueued behind the work, a small copy needs no round trip of its own.
             let spare = lock(&self.slots).pop_front();
@@ -165,6 +160,10 @@ impl Staging {
 
     /// Zeroes all that the slots have held.
     pub fn wipe(&self) -> Result<()> {
-        lock(&self.slots).iter_mut().try_for_each(Slot::wipe)
+        let mut slots = lock(&self.slots);
+        let bytes: usize = slots.iter().map(|slot| slot.dirty).sum();
+        // The copiers must not wait for this queue's kernels, behind which a copy may be.
+        slots.iter().filter(|slot| slot.dirty > 0).try_for_each(|slot| slot.done.wait())?;
+        on_copiers(bytes / WIPE_SHARE_BYTES, slots.iter_mut(), Slot::wipe)
     }
 }

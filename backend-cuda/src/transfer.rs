@@ -12,7 +12,7 @@ use crate::queue::Queue;
 use crate::stream::Event;
 use crate::{copy, vector};
 
-/// The size of a piece, in staging slots. The copiers sleep between pieces, and are slow to wake.
+/// The size of a piece, in staging slots. The copiers pause between pieces.
 const PIECE_SLOTS: usize = if cfg!(test) { 8 } else { 128 };
 /// The pieces that may wait on the device for earlier kernels. The budget counts only one, and the
 /// driver's reserve covers the others.

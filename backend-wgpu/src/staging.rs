@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use lockstep_backend_api::raw::on_copiers;
 use lockstep_backend_api::{Error, Result, Source};
-use rayon::prelude::*;
 use wgpu::{Buffer, BufferUsages, MapMode, WriteOnly};
 use zeroize::Zeroizing;
 
@@ -22,7 +22,6 @@ const MAX_IN_FLIGHT: usize = 6 * SLOT_BYTES;
 const SHARE_BYTES: usize = 512 << 10;
 /// Mapped memory may be very slow to read, so a source fills a piece of cached memory first.
 const PIECE_BYTES: usize = 48 << 10;
-const MAX_COPIERS: usize = 16;
 
 /// A mapped buffer for uploads, and how many of its leading bytes hold a job's data.
 struct Slot {
@@ -36,7 +35,6 @@ pub(crate) struct Staging {
     in_flight: Arc<AtomicUsize>,
     /// Unmapped buffers for downloads.
     landings: Mutex<Vec<Buffer>>,
-    copiers: OnceLock<Option<rayon::ThreadPool>>,
 }
 
 /// The most cells in one copy.
@@ -71,20 +69,12 @@ fn shares(mut rest: WriteOnly<'_, [u8]>, cell_bytes: usize) -> Vec<(usize, Write
     (0..len).step_by(most).map_while(share).collect()
 }
 
-impl Staging {
-    /// Does `work` on each item, on several threads if there are several.
-    fn spread<T: Send>(&self, items: Vec<T>, work: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
-        let start = || {
-            let threads = std::thread::available_parallelism().ok()?.get().min(MAX_COPIERS);
-            let builder = rayon::ThreadPoolBuilder::new().num_threads(threads);
-            builder.thread_name(|index| format!("lockstep-copy-{index}")).build().ok()
-        };
-        match (items.len() > 1).then(|| self.copiers.get_or_init(start)) {
-            Some(Some(pool)) => pool.install(|| items.into_par_iter().try_for_each(&work)),
-            _ => items.into_iter().try_for_each(work),
-        }
-    }
+/// Does `work` on each item, on several threads if there are several.
+fn spread<T: Send>(items: Vec<T>, work: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
+    on_copiers(items.len(), items.into_iter(), work)
+}
 
+impl Staging {
     fn take_slot(&self, context: &Context, size: u64) -> Result<Slot> {
         let (stream, mut patience) = (&context.stream, Duration::ZERO);
         loop {
@@ -119,7 +109,7 @@ impl Staging {
         slot.dirty = slot.dirty.max(len);
         let mapped = slot.buffer.get_mapped_range_mut(..).map_err(|error| stream.fail(error));
         let filled = mapped.and_then(|mut mapped| {
-            self.spread(shares(mapped.slice(..len), cell_bytes), |(start, mut share)| {
+            spread(shares(mapped.slice(..len), cell_bytes), |(start, mut share)| {
                 let most = share.len().min(PIECE_BYTES / cell_bytes * cell_bytes);
                 let mut piece = Zeroizing::new(vec![0u64; most.div_ceil(8)]);
                 for range in crate::matrix::ranges(share.len(), most) {
@@ -193,7 +183,7 @@ impl Staging {
         }
         let mapped = landing.get_mapped_range(..).map_err(|error| stream.fail(error))?;
         let shares = into.chunks_mut(SHARE_BYTES).zip(mapped.chunks(SHARE_BYTES)).collect();
-        self.spread(shares, |(to, from): (&mut [u8], &[u8])| {
+        spread(shares, |(to, from): (&mut [u8], &[u8])| {
             to.copy_from_slice(&from[..to.len()]);
             Ok(())
         })?;
@@ -217,7 +207,7 @@ impl Staging {
         let dirty: Vec<_> = lock(&self.slots).extract_if(.., |slot| slot.dirty > 0).collect();
         for mut slot in dirty {
             let Ok(mut mapped) = slot.buffer.get_mapped_range_mut(..) else { continue };
-            let wiped = self.spread(shares(mapped.slice(..slot.dirty), 1), |(_, mut share)| {
+            let wiped = spread(shares(mapped.slice(..slot.dirty), 1), |(_, mut share)| {
                 share.fill(0);
                 Ok(())
             });

@@ -10,6 +10,7 @@
 
 mod algebra;
 mod commitment;
+mod copiers;
 mod instruction;
 mod op;
 mod rebuild;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 pub use algebra::{Combine, MatMul, Recurrence, Term};
 pub use commitment::{Barycentric, Deep, Fold, Gather, Grind, Merkle, Pick};
+pub use copiers::{MAX_COPIERS, copiers, on_copiers};
 pub use instruction::Instruction;
 pub use op::{
     FixedBase, Lde, MapRows, MsmTask, Ntt, Op, Powers, Resident, Scan, SparseMul, Stepping,

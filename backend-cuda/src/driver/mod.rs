@@ -30,7 +30,7 @@ pub(crate) struct Limits {
     pub multiprocessors: usize,
     /// Shared memory that a block may have.
     pub shared_bytes: usize,
-    /// The size of one pinned staging slot, a multiple of every element's.
+    /// The size of one pinned staging slot. A quarter of it is a multiple of every element's.
     pub slot_bytes: usize,
 }
 
