@@ -16,7 +16,6 @@
 #include "twiddles.cuh"
 
 constexpr u32 RADIX = 1 << RADIX_BITS;
-constexpr bool SMALL = sizeof(Fr) <= 8;
 
 struct Round {
     const uint4* twiddles;
@@ -35,8 +34,8 @@ struct Round {
 // Global memory, as the first or the last round sees it.
 struct Port {
     Matrix<Fr> matrix;
-    // It has each row once for 2^log_repeat rows of the transform.
-    u64 log_repeat;
+    // It has each row once for 2^log_repeat rows of the transform, or has the rows bit-reversed.
+    u32 log_repeat, reversed;
     // The bytes from a thread's first value to each.
     u64 offsets[RADIX];
 };
@@ -53,28 +52,26 @@ struct PassArgs {
     Fr scale;
 };
 
-// A thread's twiddles for one round. Those of a small field are all fetched at once.
+// A thread's twiddles for one round. They are all fetched at once, before it waits for its values.
 struct Twiddles {
-    static constexpr u32 HELD = SMALL ? RADIX * sizeof(Fr) / 16 : 1;
-    const uint4* first;
+    static constexpr u32 HELD = ((RADIX - 1) * sizeof(Fr) + 15) / 16;
     u32 ones;
     uint4 held[HELD];
 
     FN void fetch(const Round& round, u32 row) {
         u32 group = row >> round.group_shift & round.group_mask;
-        first = round.twiddles + first_quad(group, round.quads);
+        const uint4* first = round.twiddles + first_quad(group, round.quads);
         // Only a large field's product is worth a branch.
-        ones = SMALL || group ? 0 : round.ones;
+        ones = sizeof(Fr) <= 8 || group ? 0 : round.ones;
 #pragma unroll
-        for (u32 quad = 0; SMALL && quad < HELD; quad++) {
+        for (u32 quad = 0; quad < HELD; quad++) {
             if (quad < round.quads) held[quad] = first[quad * QUAD_STEP];
         }
     }
 
     FN Fr times(const Fr& value, u32 bit, u32 step, u32 index) const {
-        u32 entry = (1 << step) - 1 + index;
         if (!index && ones >> bit & 1) return value;
-        return value.times_twiddle(Fr::load(SMALL ? (const Fr*)held + entry : twiddle_at(first, entry), QUAD_STEP));
+        return value.times_twiddle(Fr::load((const Fr*)held + (1 << step) - 1 + index));
     }
 };
 
@@ -123,7 +120,8 @@ template <bool INVERSE, bool NATURAL> FN void pass(const PassArgs& args) {
     };
     // Visits the thread's values, but for those past the last column.
     auto for_each_in = [&](const Port& port, auto visit) {
-        char* first = (char*)port.matrix.at(low_bits(cell, args.log_len) >> port.log_repeat, cell >> args.log_len);
+        u32 row = port.reversed ? reverse_bits(cell, args.log_len) : low_bits(cell, args.log_len) >> port.log_repeat;
+        char* first = (char*)port.matrix.at(row, cell >> args.log_len);
         if (whole) {
 #pragma unroll
             for (u32 k = 0; k < RADIX; k++) visit(k, first + port.offsets[k]);

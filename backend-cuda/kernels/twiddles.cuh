@@ -10,12 +10,6 @@ constexpr u32 QUAD_STEP = 8;
 
 FN u64 first_quad(u32 group, u32 quads) { return (u64)(group / QUAD_STEP) * QUAD_STEP * quads + group % QUAD_STEP; }
 
-// Where a twiddle of a group begins. Its later quads are QUAD_STEP apart.
-template <class Quad> FN Fr* twiddle_at(Quad* first, u32 entry) {
-    u32 byte = entry * sizeof(Fr);
-    return (Fr*)((char*)(first + byte / 16 * QUAD_STEP) + byte % 16);
-}
-
 struct TwiddleArgs {
     uint4* table;
     u32 groups, entries, quads;
@@ -39,5 +33,7 @@ KERNEL(build_twiddles, TwiddleArgs, 256, 1) {
     for (; exponent; exponent >>= 1, log_step++) {
         if (exponent & 1) twiddle = twiddle * args.roots[log_step];
     }
-    twiddle.as_twiddle().store(twiddle_at(args.table + first_quad(group, args.quads), entry), QUAD_STEP);
+    u32 byte = entry * sizeof(Fr);
+    uint4* quad = args.table + first_quad(group, args.quads) + byte / 16 * QUAD_STEP;
+    twiddle.as_twiddle().store((char*)quad + byte % 16, QUAD_STEP);
 }

@@ -1,18 +1,17 @@
-//! Transforms and extensions. See `ntt.cu` and `reverse.cu`.
+//! Transforms and extensions.
 
 mod pass;
 mod plan;
+mod reverse;
 mod twiddles;
 
 use lockstep_backend_api::raw::{Lde, Ntt};
-use lockstep_backend_api::{Direction, Field, Operation, Order, Result, Scalar, Work};
+use lockstep_backend_api::{Direction, Operation, Order, Result, Scalar, Work};
 use pass::run;
 use plan::Network;
 pub(crate) use plan::Shape;
 pub(crate) use twiddles::TwiddleCache;
 
-use crate::kernels::Module;
-use crate::launch::args;
 use crate::memory::Matrix;
 use crate::queue::Queue;
 
@@ -31,38 +30,13 @@ pub(crate) fn workspace(work: &Work) -> u64 {
     }
 }
 
-fn reverse_rows(queue: &Queue, field: Field, data: Matrix) -> Result<()> {
-    let squares_bytes = |log_side: u32| (2 * field.bytes() * ((1 << log_side) + 1)) << log_side;
-    let fits = |&log_side: &u32| squares_bytes(log_side) <= queue.context.limits.shared_bytes / 2;
-    let (log_len, log_side) = (data.rows.ilog2(), (0..=5).rfind(fits).unwrap_or(0));
-    let launch = if log_len < 2 * log_side {
-        queue.kernel(Module::Ntt(field), "reverse_short_rows")?.over(data.len())
-    } else {
-        let kernel = queue.kernel(Module::Ntt(field), "reverse_rows")?;
-        kernel.blocks(data.len() >> (2 * log_side)).shared(squares_bytes(log_side))
-    };
-    launch.run(queue.stream(), args![data, data.len(), log_len, log_side])
-}
-
 pub(crate) fn transform(queue: &Queue, op: &Ntt<'_>) -> Result<()> {
     let (data, options) = (Matrix::of(&op.data)?, op.options);
     let (direction, root, shift) = (options.direction, options.root, options.shift);
     let coefficients = if direction == Direction::Forward { options.input } else { options.output };
-    let reverses = options.input == options.output;
-    if reverses && direction == Direction::Inverse {
-        reverse_rows(queue, root.field(), data)?;
-    }
     let log_len = data.rows.ilog2();
-    run(
-        queue,
-        Network { direction, root, shift, log_len, coefficients, log_repeat: 0 },
-        data,
-        data,
-    )?;
-    if reverses && direction == Direction::Forward {
-        reverse_rows(queue, root.field(), data)?;
-    }
-    Ok(())
+    let network = Network { direction, root, shift, log_len, coefficients, log_repeat: 0 };
+    run(queue, network, [data; 2], options.input == options.output)
 }
 
 pub(crate) fn extend(queue: &Queue, op: &Lde<'_>) -> Result<()> {
@@ -96,11 +70,9 @@ pub(crate) fn extend(queue: &Queue, op: &Lde<'_>) -> Result<()> {
     for first in (0..input.columns).step_by(group) {
         let count = group.min(input.columns - first);
         let coefficients = if blowup > 1 { scratch.columns(0, count) } else { output };
-        run(queue, interpolate, input.columns(first, count), coefficients)?;
-        run(queue, evaluate, coefficients, output.columns(first, count))?;
-    }
-    if op.options.output == Order::BitReversed {
-        reverse_rows(queue, field, output)?;
+        run(queue, interpolate, [input.columns(first, count), coefficients], false)?;
+        let reverses = op.options.output == Order::BitReversed;
+        run(queue, evaluate, [coefficients, output.columns(first, count)], reverses)?;
     }
     Ok(())
 }

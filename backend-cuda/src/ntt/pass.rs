@@ -1,8 +1,9 @@
 //! Launching the passes of a transform. See `ntt.cu`.
 
-use lockstep_backend_api::{Direction, Result};
+use lockstep_backend_api::{Direction, Order, Result};
 
 use super::plan::{Network, Pass, Shape, Window};
+use super::reverse::reverse_rows;
 use super::twiddles::Table;
 use crate::driver::Kernel;
 use crate::kernels::Module;
@@ -85,8 +86,35 @@ impl Round {
     }
 }
 
-/// Runs a network from `input` to `output`.
-pub(super) fn run(queue: &Queue, network: Network, input: Matrix, output: Matrix) -> Result<()> {
+/// As in `ntt.cu`, without the offsets.
+#[derive(Clone, Copy)]
+struct Port {
+    matrix: Matrix,
+    log_repeat: u32,
+    order: Order,
+}
+
+impl Port {
+    /// `cells` are those of the first thread, in columns of `2^log_len` rows.
+    fn append_to(&self, args: &mut Args, log_len: u32, cells: impl Iterator<Item = usize>) {
+        let Port { matrix, log_repeat, order } = *self;
+        matrix.append_to(args);
+        [log_repeat, u32::from(order == Order::BitReversed)].append_to(args);
+        for cell in cells {
+            let row = order.position(cell & ((1 << log_len) - 1), 1 << log_len) >> log_repeat;
+            (((cell >> log_len) * matrix.stride + row) * matrix.cell_bytes).append_to(args);
+        }
+    }
+}
+
+/// Runs a network from `input` to `output`. If it `reverses`, the values are in the order of the
+/// coefficients instead of the other one; an inverse then works in place.
+pub(super) fn run(
+    queue: &Queue,
+    network: Network,
+    [input, output]: [Matrix; 2],
+    reverses: bool,
+) -> Result<()> {
     let (context, field, log_len) = (&*queue.context, network.root.field(), network.log_len);
     let name = match (network.direction, network.is_natural()) {
         (Direction::Forward, true) => "forward_natural",
@@ -100,7 +128,17 @@ pub(super) fn run(queue: &Queue, network: Network, input: Matrix, output: Matrix
     let passes = network.passes(shape, largest);
     let twiddles = context.twiddles.get(queue, network, &passes)?;
 
-    let (mut tables, mut source) = (twiddles.tables.iter(), (input, network.log_repeat));
+    let mut source = Port { matrix: input, log_repeat: network.log_repeat, order: Order::Natural };
+    let mut target = Port { matrix: output, log_repeat: 0, order: Order::Natural };
+    // A block that holds whole columns can put cells as large as a sector anywhere in them.
+    let scatters = shape.log_sector == 0 && log_len <= largest && network.log_repeat == 0;
+    match (reverses, scatters, network.direction) {
+        (true, true, Direction::Forward) => target.order = Order::BitReversed,
+        (true, true, Direction::Inverse) => source.order = Order::BitReversed,
+        (true, false, Direction::Inverse) => reverse_rows(queue, field, input)?,
+        _ => {}
+    }
+    let mut tables = twiddles.tables.iter();
     for pass in &passes {
         let tile = Tile::of(pass, shape, filling, largest);
         let rounds = pass.windows.iter().zip(&mut tables);
@@ -113,7 +151,7 @@ pub(super) fn run(queue: &Queue, network: Network, input: Matrix, output: Matrix
             round.slot_bit >= shape.log_sector
                 && round.slot_bit + tile.between >= shape.log_sector + log_repeat
         };
-        if !rounds.first().is_some_and(|round| fills(round, source.1)) {
+        if !rounds.first().is_some_and(|round| fills(round, source.log_repeat)) {
             rounds.insert(0, mover);
         }
         if !fills(&rounds[rounds.len() - 1], 0) {
@@ -121,17 +159,9 @@ pub(super) fn run(queue: &Queue, network: Network, input: Matrix, output: Matrix
         }
 
         let mut args = Args::default();
-        for ((matrix, log_repeat), round) in
-            [(source, rounds[0]), ((output, 0), rounds[rounds.len() - 1])]
-        {
-            matrix.append_to(&mut args);
-            u64::from(log_repeat).append_to(&mut args);
-            for cell in round.slots(shape).map(|slot| tile.cell(slot)) {
-                let (row, column) = (cell % output.rows, cell / output.rows);
-                ((column * matrix.stride + (row >> log_repeat)) * field.bytes())
-                    .append_to(&mut args);
-            }
-        }
+        source.append_to(&mut args, log_len, rounds[0].slots(shape).map(|slot| tile.cell(slot)));
+        let last = rounds[rounds.len() - 1].slots(shape);
+        target.append_to(&mut args, log_len, last.map(|slot| tile.cell(slot)));
         output.columns.append_to(&mut args);
         for index in 0..shape.max_rounds() {
             rounds.get(index).unwrap_or(&mover).append_to(&mut args, shape, field.bytes());
@@ -143,7 +173,10 @@ pub(super) fn run(queue: &Queue, network: Network, input: Matrix, output: Matrix
         let kernel = Kernel { threads: 1 << (tile.log_len - shape.radix_bits), ..kernel };
         let launch = kernel.blocks(output.len().div_ceil(1 << tile.log_len));
         launch.shared(shape.padded(1 << tile.log_len) * field.bytes()).run(queue.stream(), args)?;
-        source = (output, 0);
+        source = target;
+    }
+    if reverses && !scatters && network.direction == Direction::Forward {
+        reverse_rows(queue, field, output)?;
     }
     Ok(())
 }

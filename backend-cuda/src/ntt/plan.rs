@@ -26,7 +26,7 @@ impl Shape {
         let (radix_bits, log_padding, blocks) = match field.bytes() {
             4 => (5, 5, 3),
             8 => (4, 4, 2),
-            _ => (2, 3, 3),
+            _ => (2, 3, 2),
         };
         let log_sector = (SECTOR_BYTES / field.bytes()).ilog2();
         Shape { radix_bits, log_padding, threads: 256, blocks, log_sector }
