@@ -81,6 +81,20 @@ fn small_field_workloads_print_their_settings() {
 }
 
 #[test]
+fn kzg_runs_its_shapes_on_bls12_381_and_says_how_busy_the_device_was() {
+    let printed = lines(&lockstep("bench kzg --log-size 4 --runs 1 --json", 0).0);
+    assert_has(&printed[0], json!({ "shape": "vanishing", "curve": "bls12-381", "checked": true }));
+    let text =
+        lockstep("bench kzg --shape tokamak,commit --log-size 6 --curve bn254 --runs 1", 0).0;
+    for said in ["checked  kzg bn254 2^6 shape=tokamak", "busy: ", "uploading for each: ", " back"]
+    {
+        assert!(text.contains(said), "{text}");
+    }
+    let stderr = lockstep("bench kzg --shape tokamak", 1).1;
+    assert!(stderr.contains("2^20 shape=tokamak tables=on: too little device memory"), "{stderr}");
+}
+
+#[test]
 fn lists_and_ranges_sweep_the_workloads_that_read_them() {
     let arguments = "bench msm,ntt --log-size 1,3-4 --scalars bits,equal --runs 1 --json";
     let printed = lines(&lockstep(arguments, 0).0);
@@ -107,6 +121,11 @@ fn bad_options_are_named() {
     for (arguments, cause) in [
         ("bench fft --log-size 3", "unknown workload \"fft\" (known: msm, ntt"),
         ("bench msm", "--log-size"),
+        ("bench kzg", "--log-size"),
+        ("bench kzg,msm --shape commit", "msm needs --log-size"),
+        ("bench msm --shape commit", "--shape does not apply to msm"),
+        ("bench kzg --shape round", "unknown shape \"round\" (known: vanishing, tokamak"),
+        ("bench kzg --shape tokamak --log-size 5", "sizes of tokamak start at 2^6"),
         ("bench msm --log-size 9-3", "a rising range"),
         ("bench ntt --log-size 29", "sizes on bn254 end at 2^28"),
         ("bench ntt --log-size 3 --witness bits", "--witness does not apply to ntt"),

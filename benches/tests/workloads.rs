@@ -10,7 +10,7 @@ use lockstep_backend_api::raw::{Op, View};
 use lockstep_backend_api::{Curve, Device, Direction, Extension, Field, Operation, Order};
 use lockstep_backend_cpu::{CpuBackend, CpuOptions, Isa};
 use lockstep_benches::{
-    AirKind, Bench, HashKind, Measurement, Scalars, Setting, Tables, WitnessKind, Workload,
+    AirKind, Bench, HashKind, Measurement, Scalars, Setting, Shape, Tables, WitnessKind, Workload,
     with_proofs,
 };
 use lockstep_conformance::{Comparison, Level, Suite};
@@ -170,6 +170,61 @@ fn every_air_is_proved_and_a_wrong_stark_is_noticed() {
     }
 }
 
+fn kzg(shape: Shape, curve: Curve, log_size: u32) -> Setting {
+    let mut setting = Setting::new(Workload::Kzg, log_size);
+    (setting.shape, setting.curve) = (shape, curve);
+    setting
+}
+
+/// A device on which the last cell of each result of one operation is wrong.
+fn spoiling(operation: Operation) -> Device {
+    let fault = Fault::in_submit(move |sound, op| {
+        sound.submit(op)?;
+        match op.operation() == operation {
+            true => sound.edit(op.outputs()[0], |bytes| bytes[bytes.len() - 32] ^= 1),
+            false => Ok(()),
+        }
+    });
+    fault.device()
+}
+
+#[test]
+fn kzg_brings_back_only_commitments_degrees_and_values() {
+    let device = Device::new(CpuBackend::new().unwrap());
+    for (&curve, log_size) in Curve::ALL.iter().zip([9, 6]) {
+        // A search for a degree or a remainder gives 16 bytes.
+        for (shape, points, values, searches) in
+            [(Shape::Vanishing, 8, 6, 1), (Shape::Tokamak, 19, 17, 6), (Shape::Commit, 6, 0, 0)]
+        {
+            let measurement = measure(&device, &kzg(shape, curve, log_size));
+            let line: Value = serde_json::from_str(&measurement.to_json()).unwrap();
+            let back = points * 2 * curve.base_bytes() + values * 32 + searches * 16;
+            assert!(line["checked"] == true && line["d2h_bytes"] == back, "{line}");
+            assert!(line["busy"].as_f64().is_some_and(|busy| busy > 0.0 && busy <= 1.0), "{line}");
+            if shape == Shape::Commit {
+                let cropped = (6 * (32 + 2 * curve.base_bytes())) << log_size;
+                assert_eq!(line["h2d_bytes"], (6 * 32) << log_size, "{line}");
+                assert!(line["baseline_h2d_bytes"] == cropped && line["baseline_ratio"].is_f64());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_wrong_cell_of_any_operation_of_kzg_is_noticed() {
+    use Operation::{Combine, MapRows, Msm, Ntt, Recurrence, Transpose};
+    for operation in [Msm, Combine, MapRows, Ntt, Recurrence, Transpose] {
+        let device = spoiling(operation);
+        for &shape in Shape::ALL.iter().filter(|&&shape| shape != Shape::Commit || operation == Msm)
+        {
+            let measurement = Bench::new(&device).measure(&kzg(shape, Curve::Bn254, 6), Some(1));
+            assert!(!measurement.unwrap().checked(), "{shape} with a wrong {operation}");
+        }
+        let suite = with_proofs(Suite::new(Level::Quick)).filter("^kzg/bn254");
+        assert!(suite.run(&device, &mut |_| {}).totals().failed > 0, "{operation}");
+    }
+}
+
 #[test]
 fn a_later_run_that_does_nothing_is_noticed() {
     for workload in SMALL.into_iter().filter(|&w| w != Workload::Upload).chain([Workload::Msm]) {
@@ -246,7 +301,7 @@ fn delegated_work_is_named_in_the_text_and_the_json() {
 }
 
 fn proofs() -> Suite {
-    with_proofs(Suite::new(Level::Quick)).filter("^groth16/").filter("^stark/")
+    with_proofs(Suite::new(Level::Quick)).filter("^groth16/").filter("^stark/").filter("^kzg/")
 }
 
 #[test]
@@ -256,7 +311,7 @@ fn proofs_pass_with_the_same_digests_on_any_processor() {
     let [one, other] = devices.map(|device| proofs().run(&device, &mut |_| {}));
     assert!(one.all_passed() && other.all_passed(), "{one}\n{other}");
     let comparison = Comparison::new([("one", &one), ("other", &other)]);
-    assert!(comparison.verdict().is_ok() && comparison.shared() == 9, "{comparison}");
+    assert!(comparison.verdict().is_ok() && comparison.shared() == 19, "{comparison}");
 }
 
 #[test]

@@ -3,13 +3,14 @@
 use std::fs;
 use std::time::{Duration, Instant, SystemTime};
 
-use ark_bls12_381::Bls12_381;
+use ark_bls12_381::{Bls12_381, Fr};
 use ark_bn254::Bn254;
 use ark_ec::AffineRepr;
+use ark_ff::Field;
 use lockstep_backend_api::ark::to_stored;
 use lockstep_kzg::{ArkCurve, ReferenceString};
 
-use crate::case::{Random, assert_fails, on_both, reference};
+use crate::case::{Random, assert_fails, on_both, reference, trapdoor};
 
 on_both!(curves: a_file_holds_the_string_and_its_mark, damage_is_named, mutated_files);
 
@@ -31,6 +32,29 @@ fn a_file_holds_the_string_and_its_mark<E: ArkCurve>() {
         assert_eq!(fs::read(&path).unwrap(), string.to_bytes());
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
+fn a_point_late_in_a_long_file_is_named() {
+    let string = reference::<Bn254>((170, 100));
+    let mut bytes = string.to_bytes();
+    assert_eq!(ReferenceString::from_bytes(&bytes).unwrap(), string);
+    let end = bytes.len() - 32;
+    bytes[end - 40..end - 32].fill(255);
+    let read = ReferenceString::<Bn254>::from_bytes(&sealed(bytes));
+    assert_fails(read, "point 16999, for X^169 Y^99, has a coordinate");
+}
+
+/// More points than the set-up makes at a time.
+#[test]
+#[ignore = "slow"]
+fn slow_a_million_points_are_made_and_checked() {
+    let (string, (x, y)) = (reference::<Bls12_381>((1030, 1024)), trapdoor::<Fr>());
+    for (i, j) in [(1023, 1023), (1024, 0), (1029, 1023)] {
+        let expected = string.verifying_key().g1() * (x.pow([i]) * y.pow([j]));
+        assert_eq!(string.points()[(i * 1024 + j) as usize], expected);
+    }
+    assert_eq!(ReferenceString::from_bytes(&string.to_bytes()).unwrap(), string);
 }
 
 #[test]
