@@ -230,7 +230,7 @@ fn a_later_run_that_does_nothing_is_noticed() {
     for workload in SMALL.into_iter().filter(|&w| w != Workload::Upload).chain([Workload::Msm]) {
         let runs = AtomicUsize::new(0);
         let device = Fault::in_submit(move |sound, op| {
-            let timed = !matches!(op, Op::Clear(_));
+            let timed = !matches!(op, Op::Clear(_) | Op::Copy { .. });
             if timed && runs.fetch_add(1, Ordering::Relaxed) == 2 {
                 Ok(())
             } else {
