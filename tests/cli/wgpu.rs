@@ -49,7 +49,7 @@ fn wgpu_proves_in_step_with_the_cpu_on_software_vulkan() {
 fn whole_proofs_have_the_digests_of_the_cpu_on_software_vulkan() {
     let sandbox = with_software();
     for backend in ["wgpu", "cpu"] {
-        let run = "conformance run --quick --filter ^groth16/bn254,^stark,^kzg/bn254";
+        let run = "conformance run --quick --filter ^groth16/bn254,^stark,^kzg";
         sandbox.succeeds(&format!("{run} --backend {backend} --report {backend}.json"));
     }
     sandbox.succeeds("conformance diff wgpu.json cpu.json");
