@@ -36,9 +36,15 @@ pub use lockstep_backend_icicle as icicle;
 #[cfg(feature = "wgpu")]
 pub use lockstep_backend_wgpu as wgpu;
 pub use lockstep_backend_wrappers as wrappers;
+#[cfg(feature = "circom")]
+pub use lockstep_circom as circom;
+#[cfg(feature = "engine")]
+pub use lockstep_engine as engine;
 pub use lockstep_groth16 as groth16;
 #[cfg(feature = "kzg")]
 pub use lockstep_kzg as kzg;
+#[cfg(feature = "server")]
+pub use lockstep_server as server;
 #[cfg(feature = "stark")]
 pub use lockstep_stark as stark;
 pub use registry::{Choice, Job, Registry};

@@ -1,0 +1,1 @@
+//! Witnesses from circom's generators.

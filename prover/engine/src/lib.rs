@@ -1,0 +1,1 @@
+//! A pipeline that keeps devices full of proving jobs.

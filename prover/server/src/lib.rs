@@ -1,0 +1,1 @@
+//! A proving server and its workers.
