@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Sourced from the repository's root. Installs the pinned tools that the tests need into .tools,
-# once, and tells the tests where they are. Software Vulkan is installed for the whole system.
+# once, and tells the tests where they are. Software Vulkan, Chromium and nats-server are installed
+# for the whole system.
 
 SNARKJS_VERSION=0.7.6
 NVRTC_VERSION=13.0.88
@@ -43,17 +44,25 @@ has_software_vulkan() {
     compgen -G '/usr/share/vulkan/icd.d/lvp_icd*.json' >/dev/null
 }
 
-# Mesa's driver needs its loader and LLVM, so it comes from the system's packages.
-install_software_vulkan() {
-    need apt-get "Mesa's software Vulkan (lavapipe) and the Vulkan loader from your distribution"
-    step "installing mesa-vulkan-drivers"
+has_chromium() {
+    command -v "${LOCKSTEP_CHROMIUM:-chromium}" >/dev/null
+}
+
+has_nats_server() {
+    command -v nats-server >/dev/null
+}
+
+# install_packages PACKAGE... These need libraries of the system, so they come from its packages.
+install_packages() {
+    need apt-get "your distribution's packages for $*"
+    step "installing $*"
     local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes)
     if [[ $(id -u) != 0 ]]; then
-        need sudo "mesa-vulkan-drivers as root"
+        need sudo "$* as root"
         apt=(sudo "${apt[@]}")
     fi
     "${apt[@]}" update
-    "${apt[@]}" install --no-install-recommends mesa-vulkan-drivers libvulkan1
+    "${apt[@]}" install --no-install-recommends "$@"
 }
 
 need cargo "Rust 1.89 or later"
@@ -72,8 +81,17 @@ if [[ -z ${LOCKSTEP_NVRTC:-} && $(uname -s) == Linux ]]; then
     export LOCKSTEP_NVRTC=$folder/nvidia/cu13/lib
 fi
 
-if [[ $(uname -s) == Linux ]] && ! has_software_vulkan; then
-    install_software_vulkan
+# Debian keeps nats-server where only root's PATH looks.
+export PATH=$PATH:/usr/sbin
+
+if [[ $(uname -s) == Linux ]]; then
+    missing=()
+    has_software_vulkan || missing+=(mesa-vulkan-drivers libvulkan1)
+    has_chromium || missing+=(chromium)
+    has_nats_server || missing+=(nats-server)
+    if ((${#missing[@]} > 0)); then
+        install_packages "${missing[@]}"
+    fi
 fi
 
 if ! command -v shellcheck >/dev/null; then
