@@ -4,6 +4,8 @@
 # for the whole system.
 
 SNARKJS_VERSION=0.7.6
+CIRCOM2_VERSION=0.2.23
+CIRCOMLIB_VERSION=2.0.5
 NVRTC_VERSION=13.0.88
 SHELLCHECK_VERSION=0.11.0.1
 
@@ -52,6 +54,12 @@ has_nats_server() {
     command -v nats-server >/dev/null
 }
 
+# What circom's native generators are built with.
+has_circom_toolchain() {
+    command -v make >/dev/null && command -v nasm >/dev/null &&
+        printf '#include <%s>\n' gmp.h nlohmann/json.hpp | g++ -x c++ -E - &>/dev/null
+}
+
 # install_packages PACKAGE... These need libraries of the system, so they come from its packages.
 install_packages() {
     need apt-get "your distribution's packages for $*"
@@ -75,6 +83,18 @@ if [[ -z ${LOCKSTEP_SNARKJS:-} ]]; then
     export LOCKSTEP_SNARKJS=$folder/node_modules/.bin/snarkjs
 fi
 
+if [[ -z ${LOCKSTEP_CIRCOM:-} ]]; then
+    folder=$PWD/.tools/circom2-$CIRCOM2_VERSION
+    tool npm "circom2@$CIRCOM2_VERSION" "$folder"
+    export LOCKSTEP_CIRCOM=$folder/node_modules/.bin/circom2
+fi
+
+if [[ -z ${LOCKSTEP_CIRCOMLIB:-} && -n ${LOCKSTEP_GROTH16_CASES:-} ]]; then
+    folder=$PWD/.tools/circomlib-$CIRCOMLIB_VERSION
+    tool npm "circomlib@$CIRCOMLIB_VERSION" "$folder"
+    export LOCKSTEP_CIRCOMLIB=$folder/node_modules/circomlib
+fi
+
 if [[ -z ${LOCKSTEP_NVRTC:-} && $(uname -s) == Linux ]]; then
     folder=$PWD/.tools/nvrtc-$NVRTC_VERSION
     tool pip "nvidia-cuda-nvrtc==$NVRTC_VERSION" "$folder"
@@ -89,6 +109,7 @@ if [[ $(uname -s) == Linux ]]; then
     has_software_vulkan || missing+=(mesa-vulkan-drivers libvulkan1)
     has_chromium || missing+=(chromium)
     has_nats_server || missing+=(nats-server)
+    has_circom_toolchain || missing+=(g++ make nasm libgmp-dev nlohmann-json3-dev)
     if ((${#missing[@]} > 0)); then
         install_packages "${missing[@]}"
     fi

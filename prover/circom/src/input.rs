@@ -1,0 +1,256 @@
+//! Reading an `input.json`.
+//!
+//! Values stay raw text until they are read exactly. serde is never asked for a type that the text
+//! might not have, since its complaint would quote the value.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::ops::Range;
+
+use lockstep_backend_api::Curve;
+use serde::Deserializer as _;
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use zeroize::Zeroizing;
+
+use crate::number::{Element, Field};
+use crate::{Error, Result};
+
+/// How deeply arrays and buses may nest. The text is scanned once for each level.
+const MAX_DEPTH: usize = 32;
+/// The longest name of a signal, with the buses around it.
+const MAX_NAME_BYTES: usize = 1024;
+
+/// The values of all input signals of one circuit. They are wiped on drop.
+pub struct Input {
+    pub(crate) curve: Curve,
+    signals: Vec<(String, Range<usize>)>,
+    values: Zeroizing<Vec<Element>>,
+}
+
+impl Input {
+    /// Reads the input of a circuit that takes `total` values. `size_of` gives the number of
+    /// values of the signal whose name has this [`hash`], or 0 if there is none.
+    pub(crate) fn parse(
+        json: &[u8],
+        curve: Curve,
+        total: usize,
+        size_of: &mut dyn FnMut(u64) -> Result<usize>,
+    ) -> Result<Self> {
+        let transcoded = from_utf16(json);
+        let text = match &transcoded {
+            Some(text) => text,
+            None => str::from_utf8(json).map_err(|_| refuse("it is not UTF-8 or UTF-16 text"))?,
+        };
+        let document: &RawValue = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| refuse(&format!("malformed JSON: {error}")))?;
+        if !document.get().starts_with('{') {
+            return Err(refuse("it must be a JSON object of signals' names and values"));
+        }
+
+        // Never growing, the buffer leaves no copy behind. Each value takes a byte of the text.
+        let values = Zeroizing::new(Vec::with_capacity(total.min(text.len())));
+        let input = Input { curve, signals: Vec::new(), values };
+        let field = Field::new(&prime(curve));
+        let mut reader = Reader { input, field, total, size_of, seen: HashSet::new() };
+        reader.entry("", document.get(), 0)?;
+        reader.finish()
+    }
+
+    /// Each signal's name and values.
+    pub(crate) fn signals(&self) -> impl Iterator<Item = (&str, &[Element])> {
+        self.signals.iter().map(|(name, range)| (name.as_str(), &self.values[range.clone()]))
+    }
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Input").field("values", &self.values.len()).finish_non_exhaustive()
+    }
+}
+
+/// The prime of a curve's scalar field.
+pub(crate) fn prime(curve: Curve) -> Element {
+    let words = &curve.scalar_field().modulus().prime;
+    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    std::array::from_fn(|index| bytes[index])
+}
+
+/// FNV-1a, by which generators know their signals.
+pub(crate) fn hash(name: &str) -> u64 {
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    name.bytes().fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+fn refuse(why: &str) -> Error {
+    Error::Input(format!("not a circuit's input: {why}"))
+}
+
+/// Decodes UTF-16 with a byte-order mark, as Windows shells write it.
+fn from_utf16(bytes: &[u8]) -> Option<Zeroizing<String>> {
+    let unit = match bytes {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return None,
+    };
+    let (pairs, []) = bytes.as_chunks() else { return None };
+    let mut text = Zeroizing::new(String::with_capacity(3 * pairs.len()));
+    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
+        text.push(character.ok()?);
+    }
+    Some(text)
+}
+
+struct Reader<'a> {
+    input: Input,
+    field: Field,
+    total: usize,
+    size_of: &'a mut dyn FnMut(u64) -> Result<usize>,
+    seen: HashSet<u64>,
+}
+
+impl Reader<'_> {
+    /// Reads a bus, an array of buses or a signal. The members of buses have names like `p[1].x`.
+    fn entry(&mut self, name: &str, json: &str, depth: usize) -> Result<()> {
+        if name.len() > MAX_NAME_BYTES {
+            return Err(refuse(&format!("a name is longer than {MAX_NAME_BYTES} bytes")));
+        }
+        let innermost = json.trim_start_matches(|c: char| c == '[' || c.is_ascii_whitespace());
+        if !innermost.starts_with('{') {
+            return self.signal(name, json, depth);
+        }
+        members(json, depth, &mut |key, member| {
+            let name = match key {
+                Key::Index(index) => format!("{name}[{index}]"),
+                Key::Name(key) if depth == 0 => key,
+                Key::Name(key) => format!("{name}.{key}"),
+            };
+            self.entry(&name, member, depth + 1)
+        })
+    }
+
+    fn signal(&mut self, name: &str, json: &str, depth: usize) -> Result<()> {
+        let (size, start) = ((self.size_of)(hash(name))?, self.input.values.len());
+        let fail = |why: &str| Error::Input(format!("signal {name:?} {why}"));
+        if size > 0 && !self.seen.insert(hash(name)) {
+            return Err(fail("is given twice"));
+        }
+        if start + size > self.total {
+            return Err(fail("overlaps another: a bus is given both whole and by its members"));
+        }
+
+        let mut count = 0;
+        flatten(json, depth, &mut |json| {
+            if size == 0 {
+                return Err(fail("is not an input of the circuit"));
+            }
+            if count < size {
+                let place = |why| match size {
+                    1 => format!("the value of signal {name:?} {why}"),
+                    _ => format!("the value at index {count} of signal {name:?} {why}"),
+                };
+                let value = match json.starts_with('{') {
+                    true => Err("is an object, among numbers"),
+                    false => self.field.read(json),
+                };
+                self.input.values.push(value.map_err(|why| Error::Input(place(why)))?);
+            }
+            count += 1;
+            Ok(())
+        })?;
+        if count != size {
+            let amount = if count < size { "few" } else { "many" };
+            return Err(fail(&format!("has too {amount} values: {count} in place of {size}")));
+        }
+        // A generator cannot tell a signal of no values from one that it does not know.
+        if size > 0 {
+            self.input.signals.push((name.to_owned(), start..start + size));
+        }
+        Ok(())
+    }
+
+    /// A generator holds only hashes of its signals' names, so the missing ones cannot be named.
+    fn finish(self) -> Result<Input> {
+        const SHOWN: usize = 12;
+        let (Input { signals, values, .. }, total) = (&self.input, self.total);
+        if values.len() == total {
+            return Ok(self.input);
+        }
+        let mut names: Vec<_> = signals.iter().take(SHOWN).map(|(name, _)| &**name).collect();
+        match signals.len() {
+            0 => names.push("no signal"),
+            count if count > SHOWN => names.push("..."),
+            _ => {}
+        }
+        Err(Error::Input(format!(
+            "input signals are missing: the circuit takes {total} values, and {} are given, for {}",
+            values.len(),
+            names.join(", ")
+        )))
+    }
+}
+
+/// Visits what nested arrays hold, in order.
+fn flatten(json: &str, depth: usize, visit: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+    if !json.starts_with('[') {
+        return visit(json);
+    }
+    members(json, depth, &mut |_, member| flatten(member, depth + 1, visit))
+}
+
+enum Key {
+    Index(usize),
+    Name(String),
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Key, &str) -> Result<()>;
+
+/// Visits the members of a well-formed array or object.
+fn members(json: &str, depth: usize, visit: Visit<'_>) -> Result<()> {
+    if depth > MAX_DEPTH {
+        return Err(refuse(&format!("it nests more than {MAX_DEPTH} deep")));
+    }
+    let mut failure = None;
+    let members = Members { visit, failure: &mut failure };
+    serde_json::Deserializer::from_str(json)
+        .deserialize_any(members)
+        .map_err(|_| failure.unwrap_or_else(|| refuse("a name is not valid Unicode")))
+}
+
+struct Members<'a> {
+    visit: Visit<'a>,
+    failure: &'a mut Option<Error>,
+}
+
+impl Members<'_> {
+    fn member<E: de::Error>(&mut self, key: Key, value: &RawValue) -> Result<(), E> {
+        (self.visit)(key, value.get()).map_err(|error| {
+            *self.failure = Some(error);
+            E::custom("refused")
+        })
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array or an object")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut array: A) -> Result<(), A::Error> {
+        let mut index = 0;
+        while let Some(value) = array.next_element()? {
+            self.member(Key::Index(index), value)?;
+            index += 1;
+        }
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut object: A) -> Result<(), A::Error> {
+        while let Some((name, value)) = object.next_entry()? {
+            self.member(Key::Name(name), value)?;
+        }
+        Ok(())
+    }
+}

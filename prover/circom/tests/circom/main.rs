@@ -1,0 +1,5 @@
+//! Tests of witness generators.
+
+mod example;
+mod snarkjs;
+mod toolchain;
