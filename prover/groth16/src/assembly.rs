@@ -20,7 +20,7 @@ use lockstep_backend_api::Source;
 use lockstep_backend_api::ark::{ArkCurve, ArkGroup, Stored};
 use zeroize::Zeroizing;
 
-use crate::background::background;
+use crate::background::{Threads, background};
 use crate::curve::{Point, check_point, read_point, with_curve};
 use crate::format::zkey::section;
 use crate::queries::Sums;
@@ -37,7 +37,7 @@ pub(crate) trait Assembler: Send + Sync {
 
 /// A proof that lacks only the device's sums.
 pub(crate) trait Draft: Send + Sync {
-    fn complete(&self, sums: &Sums) -> Result<Proof, Failure>;
+    fn complete(&self, sums: &Sums, threads: Threads) -> Result<Proof, Failure>;
 }
 
 /// Why the sums make no proof.
@@ -126,7 +126,7 @@ struct Blinding<E: ArkCurve> {
 }
 
 impl<E: ArkCurve> Draft for Blinding<E> {
-    fn complete(&self, sums: &Sums) -> Result<Proof, Failure> {
+    fn complete(&self, sums: &Sums, threads: Threads) -> Result<Proof, Failure> {
         let g1 = &mut &sums.g1[..];
         let mut next =
             || next_point::<E::G1Config>(g1).map(Zeroizing::new).ok_or(Failure::BadPoint);
@@ -141,27 +141,28 @@ impl<E: ArkCurve> Draft for Blinding<E> {
             (*partial_c + E::G1::from(*sum_a) * s + E::G1::from(*sum_b1) * r).into_affine()
         };
         let c = match self.statement {
-            Some(statement) => verify(self.key.clone(), statement, a, b, c)?,
+            Some(statement) => verify(self.key.clone(), statement, a, b, c, threads)?,
             None => c(),
         };
         Ok(Proof { curve: Some(E::CURVE), a: Point::new(&a), b: Point::new(&b), c: Point::new(&c) })
     }
 }
 
-/// Computes a proof's C and verifies the proof. The device is idle now, so only one Miller loop and
-/// the final exponentiation stay on the caller's thread.
+/// Computes a proof's C and verifies the proof. With several threads, only one Miller loop and the
+/// final exponentiation stay on the caller's.
 fn verify<E: ArkCurve>(
     key: Arc<Prepared<E>>,
     statement: E::TargetField,
     a: E::G1Affine,
     b: E::G2Affine,
     c: impl FnOnce() -> E::G1Affine + Send + 'static,
+    threads: Threads,
 ) -> Result<E::G1Affine, Failure> {
-    let c_side = background(move || {
+    let c_side = background(threads, move || {
         let c = c();
         (c, key.c_factor(c))
     });
-    let checked = background({
+    let checked = background(threads, {
         let c_side = c_side.clone();
         move || check_point(&a).and(check_point(&b)).and(check_point(&c_side.0))
     });

@@ -9,6 +9,19 @@ use crate::format::zkey::Shape;
 /// The proofs at once that a resident key's default tables leave room for.
 const CONCURRENT_PROOFS: u64 = 4;
 
+/// The device memory of a resident key and of its proofs. See [`Zkey::plan`](crate::Zkey::plan).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryPlan {
+    /// The key without tables.
+    pub key_bytes: u64,
+    /// The [`table_bytes`](crate::LoadOptions::table_bytes) beyond which proofs get no faster; 0 on
+    /// the CPU.
+    pub table_bytes: u64,
+    /// Each proof, with the backend's workspace.
+    pub proof_bytes: u64,
+}
+
 pub(crate) fn scalars(count: usize) -> u64 {
     count as u64 * SCALAR_BYTES as u64
 }
@@ -41,32 +54,43 @@ pub(crate) fn one_off_bytes(shape: &Shape) -> u64 {
     (query_bytes(shape) + msm_bytes(shape)).max(matrix_bytes(shape) + proof_bytes(shape))
 }
 
-/// Checks that the device supports a whole proof and has room for `bytes` beside its workspace.
-/// Returns the workspace's size.
-fn plan(device: &Device, shape: &Shape, bytes: u64, label: &str) -> Result<u64> {
+/// Checks that the device supports a whole proof. Returns the size of its workspace.
+fn workspace(device: &Device, shape: &Shape) -> Result<u64> {
     let field = Element::Field(shape.curve.scalar_field());
     let (g1, g2, domain) = (Group::G1(shape.curve), Group::G2(shape.curve), shape.domain());
-    let workspace = device.plan(&[
+    device.plan(&[
         Work::new(Operation::Clear, g1, shape.public + 1, 1),
         Work::new(Operation::SparseMul, field, 2 * domain, 1),
         Work::new(Operation::MapRows, field, domain.max(shape.entries), 1),
         Work::new(Operation::Lde, field, domain, 3),
         Work::new(Operation::Msm, g2, shape.wires, 1),
         Work::new(Operation::Msm, g1, shape.wires.max(domain), 4),
-    ])?;
-    device.require_room(bytes.saturating_add(workspace), label)?;
-    Ok(workspace)
+    ])
 }
 
 pub(crate) fn plan_one_off(device: &Device, shape: &Shape) -> Result<()> {
-    plan(device, shape, one_off_bytes(shape), "a proof").map(drop)
+    device.require_room(one_off_bytes(shape).saturating_add(workspace(device, shape)?), "a proof")
+}
+
+pub(crate) fn memory_plan(device: &Device, shape: &Shape) -> Result<MemoryPlan> {
+    // One table for each window of a scalar, at the narrowest width that suits so many points.
+    let windows = 255u32.div_ceil(shape.log_domain.clamp(12, 24) - 4);
+    let tables = match device.info().kind {
+        DeviceKind::Cpu | DeviceKind::Software => 0,
+        _ => u64::from(windows) - 1,
+    };
+    Ok(MemoryPlan {
+        // Beside the matrices and the points: row programs, and bitmaps of the finite points.
+        key_bytes: matrix_bytes(shape) + query_bytes(shape) + query_bytes(shape) / 512 + 4096,
+        table_bytes: tables * query_bytes(shape),
+        proof_bytes: proof_bytes(shape).saturating_add(workspace(device, shape)?),
+    })
 }
 
 /// Checks that the key and one proof fit. Returns the bytes that precomputed tables may take.
 pub(crate) fn plan_resident(device: &Device, shape: &Shape, tables: Option<u64>) -> Result<u64> {
-    let key = matrix_bytes(shape) + query_bytes(shape);
-    let proof =
-        proof_bytes(shape) + plan(device, shape, key + proof_bytes(shape), "a key and a proof")?;
+    let MemoryPlan { key_bytes: key, proof_bytes: proof, .. } = memory_plan(device, shape)?;
+    device.require_room(key.saturating_add(proof), "a key and a proof")?;
     let spare = |proofs: u64| device.meter().available().saturating_sub(key + proofs * proof);
     Ok(match (tables, device.info().kind) {
         (Some(bytes), _) => bytes.min(spare(1)),

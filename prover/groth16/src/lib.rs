@@ -34,13 +34,14 @@ mod quotient;
 mod test_key;
 mod verifier;
 
+pub use budget::MemoryPlan;
 pub use error::{Error, Result};
 pub use format::witness::Witness;
 pub use format::zkey::Zkey;
 pub use lockstep_backend_api::{Observer, Phase, Timings};
 pub use options::{LoadOptions, ProveOptions};
 pub use proof::{Proof, PublicSignals};
-pub use prover::{ProvingKey, prove_once};
+pub use prover::{ProvingKey, UnfinishedProof, prove_once};
 pub use test_key::{TestCircuit, WitnessKind};
 pub use verifier::VerifyingKey;
 

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use lockstep_backend_api::{Buffer, Device, Encoding, Queue};
+use lockstep_backend_api::{Buffer, Device, Queue, View};
 
-use crate::assembly::{self, Assembler, Failure};
-use crate::background::background;
+use crate::assembly::{self, Assembler, Draft, Failure};
+use crate::background::{Threads, background};
 use crate::format::zkey::Shape;
 use crate::queries::{Queries, Sums};
 use crate::quotient::Constraints;
@@ -57,10 +57,31 @@ impl ProvingKey {
         self.host.shape.check(&self.host.name, witness)?;
         let queue = self.device.queue()?;
         let phases = Phases::new(&queue, options.observer.as_deref(), 5);
-        let wires = phases.run("witness", |queue| upload(queue, witness))?;
-        let quotient = quotient(&phases, &self.constraints, &wires)?;
+        let wires = phases.run("witness", |queue| witness.upload(queue))?;
+        let quotient = quotient(&phases, &self.constraints, wires.view())?;
         self.host.finish(&phases, witness, options, |queue| {
             self.queries.sums(queue, wires.view(), quotient.view())
+        })
+    }
+
+    /// Does only the device's share of a proof, for a pipeline that overlaps the steps of many.
+    /// `wires` is what [`Witness::upload`] gave on `queue`.
+    pub fn compute(
+        &self,
+        queue: &Queue,
+        witness: &Witness,
+        wires: View<'_>,
+        options: &ProveOptions,
+    ) -> Result<UnfinishedProof> {
+        self.host.shape.check(&self.host.name, witness)?;
+        let phases = Phases::new(queue, options.observer.as_deref(), 3);
+        let quotient = quotient(&phases, &self.constraints, wires)?;
+        Ok(UnfinishedProof {
+            sums: phases.run("msm", |queue| self.queries.sums(queue, wires, quotient.view()))?,
+            host: self.host.clone(),
+            witness_name: witness.name().to_owned(),
+            public: witness.public_signals(self.host.shape.public),
+            options: options.clone(),
         })
     }
 
@@ -98,8 +119,8 @@ pub fn prove_once(
     let phases = Phases::new(&queue, options.observer.as_deref(), 8);
     phases.run("plan", |_| Ok(zkey.plan_one_off(device)?))?;
     let constraints = phases.run("load matrices", |queue| Constraints::load(queue, zkey))?;
-    let wires = phases.run("witness", |queue| upload(queue, witness))?;
-    let quotient = quotient(&phases, &constraints, &wires)?;
+    let wires = phases.run("witness", |queue| witness.upload(queue))?;
+    let quotient = quotient(&phases, &constraints, wires.view())?;
     drop(constraints);
     // The queue holds on to the matrices until it has been waited for.
     queue.finish()?;
@@ -109,15 +130,33 @@ pub fn prove_once(
     })
 }
 
-fn upload(queue: &Queue, witness: &Witness) -> Result<Buffer> {
-    let values = witness.values();
-    let wires = queue.alloc(witness.curve().scalar_field(), values.len(), 1, "the witness")?;
-    queue.upload(wires.view(), values.as_flattened(), Encoding::Canonical)?;
-    Ok(wires)
+/// A proof whose work on the device is done. It is secret until it is finished.
+pub struct UnfinishedProof {
+    host: HostPart,
+    witness_name: String,
+    public: PublicSignals,
+    options: ProveOptions,
+    sums: Sums,
 }
 
-fn quotient(phases: &Phases<'_>, constraints: &Constraints, wires: &Buffer) -> Result<Buffer> {
-    let columns = phases.run("constraints", |queue| constraints.evaluate(queue, wires.view()))?;
+impl UnfinishedProof {
+    /// Blinds the proof and, if the options say so, verifies it. That takes a few milliseconds of
+    /// the caller's thread, and no device.
+    pub fn finish(self) -> Result<(Proof, PublicSignals)> {
+        let draft = self.host.assembler.begin(&self.public, &self.options)?;
+        let proof = self.host.complete(&*draft, &self.sums, &self.witness_name, Threads::One)?;
+        Ok((proof, self.public))
+    }
+}
+
+impl fmt::Debug for UnfinishedProof {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("UnfinishedProof").field("key", &self.host.name).finish_non_exhaustive()
+    }
+}
+
+fn quotient(phases: &Phases<'_>, constraints: &Constraints, wires: View<'_>) -> Result<Buffer> {
+    let columns = phases.run("constraints", |queue| constraints.evaluate(queue, wires))?;
     phases.run("quotient", |queue| constraints.quotient(queue, columns))
 }
 
@@ -144,7 +183,7 @@ impl HostPart {
         sums: impl FnOnce(&Queue) -> Result<Sums>,
     ) -> Result<(Proof, PublicSignals)> {
         let public = witness.public_signals(self.shape.public);
-        let draft = background({
+        let draft = background(Threads::Several, {
             let (assembler, public, options) =
                 (self.assembler.clone(), public.clone(), options.clone());
             move || assembler.begin(&public, &options)
@@ -152,16 +191,26 @@ impl HostPart {
         let sums = phases.run("msm", sums)?;
         let name = if options.verify { "assemble and verify" } else { "assemble" };
         let proof = phases.run(name, |_| {
-            draft.as_deref().map_err(Error::clone)?.complete(&sums).map_err(|failure| match failure
-            {
-                Failure::BadPoint => {
-                    Error::input(&self.name, "damaged: one of its points is outside its group")
-                }
-                Failure::Unsatisfied => {
-                    Error::Unsatisfied { witness: witness.name().into(), key: self.name.clone() }
-                }
-            })
+            let draft = draft.as_deref().map_err(Error::clone)?;
+            self.complete(draft, &sums, witness.name(), Threads::Several)
         })?;
         Ok((proof, public))
+    }
+
+    fn complete(
+        &self,
+        draft: &dyn Draft,
+        sums: &Sums,
+        witness_name: &str,
+        threads: Threads,
+    ) -> Result<Proof> {
+        draft.complete(sums, threads).map_err(|failure| match failure {
+            Failure::BadPoint => {
+                Error::input(&self.name, "damaged: one of its points is outside its group")
+            }
+            Failure::Unsatisfied => {
+                Error::Unsatisfied { witness: witness_name.into(), key: self.name.clone() }
+            }
+        })
     }
 }

@@ -111,6 +111,11 @@ pub(crate) struct Section<'a> {
 }
 
 impl<'a> Section<'a> {
+    /// The offset of its first byte in the file.
+    pub fn start(self) -> u64 {
+        self.start
+    }
+
     /// Reads the section from its start. `name` is the file's.
     pub fn reader(self, name: &'a str) -> Reader<'a> {
         Reader { section: self, name, at: 0 }

@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 
-use lockstep_backend_api::{Curve, Source};
+use lockstep_backend_api::{Buffer, Curve, Encoding, Queue, Source};
 use zeroize::Zeroizing;
 
-use super::container::{Sections, WTNS, prime_bytes, write_section_header};
+use super::container::{Section, Sections, WTNS, prime_bytes, write_section_header};
 use super::source;
 use crate::curve::{SCALAR_BYTES, is_reduced};
 use crate::error::ensure;
@@ -21,8 +22,15 @@ const UNNAMED: &str = "the witness";
 pub struct Witness {
     name: String,
     curve: Curve,
-    /// Plain little-endian integers, in words because those are wiped faster than bytes.
-    values: Zeroizing<Box<[u64]>>,
+    values: Values,
+}
+
+/// Plain little-endian integers.
+enum Values {
+    /// In words, because those are wiped faster than bytes.
+    Own(Zeroizing<Box<[u64]>>),
+    /// A range of a file's bytes.
+    Held(Box<dyn AsRef<[u8]> + Send + Sync>, Range<usize>),
 }
 
 impl Witness {
@@ -37,20 +45,49 @@ impl Witness {
         Self::read(&bytes, UNNAMED)
     }
 
+    /// Takes the bytes of a `.wtns` file without copying them. Wiping them is left to their
+    /// owner's `Drop`.
+    pub fn from_owner(owner: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
+        let bytes = owner.as_ref();
+        let (curve, values) = Self::locate(&bytes, UNNAMED)?;
+        let range = values.start() as usize..(values.start() + values.size()) as usize;
+        let values = Values::Held(Box::new(owner), range);
+        Witness { name: UNNAMED.to_owned(), curve, values }.checked()
+    }
+
+    /// The size of a `.wtns` file of so many wires, as circom and snarkjs write it.
+    pub fn file_bytes(wires: usize) -> u64 {
+        WTNS.file_bytes(&[8 + SCALAR_BYTES as u64, wires as u64 * SCALAR_BYTES as u64])
+    }
+
     /// Takes the wires' values, as 32-byte little-endian integers below the order of the curve's
     /// groups. Wire 0 is 1, and the public signals follow it.
     pub fn from_values(curve: Curve, values: &[[u8; SCALAR_BYTES]]) -> Result<Self> {
-        let mut witness = Self::zeroed(curve, values.len());
-        witness.values_mut().copy_from_slice(values);
-        witness.checked()
+        Self::filled(curve, values.len(), |own| own.copy_from_slice(values)).0.checked()
     }
 
-    pub(crate) fn zeroed(curve: Curve, wires: usize) -> Self {
-        let values = Zeroizing::new(vec![0; wires * SCALAR_BYTES / 8].into_boxed_slice());
-        Witness { name: UNNAMED.to_owned(), curve, values }
+    /// A witness whose values `fill` writes over zeros, and what `fill` returns.
+    pub(crate) fn filled<T>(
+        curve: Curve,
+        wires: usize,
+        fill: impl FnOnce(&mut [[u8; SCALAR_BYTES]]) -> T,
+    ) -> (Self, T) {
+        let mut words = Zeroizing::new(vec![0; wires * SCALAR_BYTES / 8].into_boxed_slice());
+        let result = fill(bytemuck::cast_slice_mut(&mut words));
+        (Witness { name: UNNAMED.to_owned(), curve, values: Values::Own(words) }, result)
     }
 
     fn read(source: &dyn Source, name: &str) -> Result<Self> {
+        let (curve, values) = Self::locate(source, name)?;
+        let wires = values.size() as usize / SCALAR_BYTES;
+        let (witness, read) =
+            Self::filled(curve, wires, |own| values.read_at(0, own.as_flattened_mut()));
+        read?;
+        Witness { name: name.to_owned(), ..witness }.checked()
+    }
+
+    /// Reads a file's headers, and finds its values.
+    fn locate<'a>(source: &'a dyn Source, name: &str) -> Result<(Curve, Section<'a>)> {
         let sections = Sections::read(source, name, &WTNS)?;
         let mut header = sections.get(source, name, HEADER)?.reader(name);
         let (prime, wires) = (header.prime()?, header.u32()?);
@@ -66,9 +103,7 @@ impl Witness {
             "damaged: it claims {wires} values but holds {} bytes of them",
             values.size()
         );
-        let mut witness = Witness { name: name.to_owned(), ..Self::zeroed(curve, wires as usize) };
-        values.read_at(0, witness.values_mut().as_flattened_mut())?;
-        witness.checked()
+        Ok((curve, values))
     }
 
     fn checked(self) -> Result<Self> {
@@ -89,11 +124,18 @@ impl Witness {
 
     /// The wires' values, as little-endian integers.
     pub fn values(&self) -> &[[u8; SCALAR_BYTES]] {
-        bytemuck::cast_slice(&self.values)
+        match &self.values {
+            Values::Own(words) => bytemuck::cast_slice(words),
+            Values::Held(owner, range) => (**owner).as_ref()[range.clone()].as_chunks().0,
+        }
     }
 
-    pub(crate) fn values_mut(&mut self) -> &mut [[u8; SCALAR_BYTES]] {
-        bytemuck::cast_slice_mut(&mut self.values)
+    /// Copies the values to a device, for [`ProvingKey::compute`](crate::ProvingKey::compute).
+    pub fn upload(&self, queue: &Queue) -> Result<Buffer> {
+        let values = self.values();
+        let wires = queue.alloc(self.curve.scalar_field(), values.len(), 1, "the witness")?;
+        queue.upload(wires.view(), values.as_flattened(), Encoding::Canonical)?;
+        Ok(wires)
     }
 
     pub(crate) fn name(&self) -> &str {

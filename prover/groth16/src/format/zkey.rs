@@ -9,7 +9,7 @@ use super::container::{Section, Sections, ZKEY, prime_bytes};
 use super::matrices::RECORD_BYTES;
 use super::source::{self, Memory};
 use crate::error::ensure;
-use crate::{Error, Result, VerifyingKey, Witness, assembly, budget};
+use crate::{Error, MemoryPlan, Result, VerifyingKey, Witness, assembly, budget};
 
 /// The ids of the sections.
 pub(crate) mod section {
@@ -164,6 +164,11 @@ impl Zkey {
         Ok(Zkey { name, source, sections, shape, header_points })
     }
 
+    /// The same key, which later errors call `name` instead of by its path.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Zkey { name: name.into(), ..self }
+    }
+
     /// The key's curve.
     pub fn curve(&self) -> Curve {
         self.shape.curve
@@ -214,6 +219,12 @@ impl Zkey {
     /// [`prove_once`](crate::prove_once). Nothing is uploaded.
     pub fn plan_one_off(&self, device: &Device) -> api::Result<()> {
         budget::plan_one_off(device, &self.shape)
+    }
+
+    /// Checks that `device` has the operations of a proof, and says what a resident key takes on
+    /// it, whether or not that is free.
+    pub fn plan(&self, device: &Device) -> api::Result<MemoryPlan> {
+        budget::memory_plan(device, &self.shape)
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -103,8 +103,14 @@ impl TestCircuit {
 
     /// A satisfying witness. Each seed gives another, with another public signal.
     pub fn witness(&self, seed: u64) -> Witness {
-        with_curve!(self.curve, E => Ok(self.solve::<<E as Pairing>::ScalarField>(seed)))
-            .expect("the curve was checked when the circuit was made")
+        let (witness, solved) = Witness::filled(self.curve, self.size() as usize, |values| {
+            with_curve!(self.curve, E => {
+                self.solve::<<E as Pairing>::ScalarField>(seed, values);
+                Ok(())
+            })
+        });
+        solved.expect("the curve was checked when the circuit was made");
+        witness
     }
 
     /// Makes the proving key in host memory.
@@ -190,14 +196,12 @@ impl TestCircuit {
         (0..2).for_each(|wire| visit(A, self.size() - 2 + wire, wire, One));
     }
 
-    fn solve<F: PrimeField<BigInt = BigInt<4>>>(&self, seed: u64) -> Witness {
+    fn solve<F: PrimeField<BigInt = BigInt<4>>>(&self, seed: u64, values: &mut [[u8; 32]]) {
         let [.., k] = Coefficient::values::<F>();
         let mut random = Random(seed ^ 0x7769_746e_6573_7300);
-        let mut witness = Witness::zeroed(self.curve, self.size() as usize);
         let plain = |value: F| bytemuck::cast(value.into_bigint().0);
         // Every gate that reads a wire reads the latest full-size one.
         let mut x: F = random.scalar();
-        let values = witness.values_mut();
         (values[0], values[1]) = (plain(F::ONE), plain(x));
         for (y, value) in (2..).zip(&mut values[2..]) {
             match self.gate(y) {
@@ -210,7 +214,6 @@ impl TestCircuit {
             }
             *value = plain(x);
         }
-        witness
     }
 }
 
