@@ -83,6 +83,12 @@ impl Context {
         &self.registry
     }
 
+    /// What `--backend` says.
+    #[cfg(feature = "server")]
+    pub fn backend(&self) -> Option<&str> {
+        self.options.backend.as_deref()
+    }
+
     /// The device that the user chose. `auto` is the fastest.
     pub fn device(&self) -> Result<Device> {
         self.open(|backend| self.registry.open(backend))

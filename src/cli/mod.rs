@@ -4,10 +4,14 @@ mod backends;
 mod bench;
 mod conformance;
 mod context;
+#[cfg(feature = "circom")]
+mod fullprove;
 mod kernels;
 mod output;
 mod progress;
 mod prove;
+#[cfg(feature = "server")]
+mod serve;
 mod test_key;
 mod verify;
 
@@ -32,8 +36,14 @@ struct Cli {
 enum Command {
     /// Make a Groth16 proof from a circom key and witness
     Prove(prove::Args),
+    /// Make a Groth16 proof from an input, circom's witness generator and a key
+    #[cfg(feature = "circom")]
+    Fullprove(fullprove::Args),
     /// Check a Groth16 proof
     Verify(verify::Args),
+    /// Run the proving server
+    #[cfg(feature = "server")]
+    Serve(serve::Args),
     /// List the devices, and why any is unusable
     Backends(backends::Args),
     /// Make an insecure Groth16 key and a witness of any size, for tests and benchmarks
@@ -71,7 +81,11 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     let context = &Context::new(cli.options);
     match cli.command {
         Command::Prove(args) => prove::run(args, context),
+        #[cfg(feature = "circom")]
+        Command::Fullprove(args) => fullprove::run(args, context),
         Command::Verify(args) => verify::run(args, context),
+        #[cfg(feature = "server")]
+        Command::Serve(args) => serve::run(args, context),
         Command::Backends(args) => backends::run(args, context),
         Command::TestKey(args) => test_key::run(args, context),
         Command::Bench(args) => bench::run(*args, context),

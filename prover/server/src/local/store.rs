@@ -1,0 +1,172 @@
+//! The life of a stored job: accepted or recovered, run, ended and expired. All of it blocks.
+
+use std::io;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::file::JobFile;
+use super::folder::StateFolder;
+use super::ledger::{Claimed, Ledger, Progress, Seat, Stored};
+use crate::job::{Ending, JobId, Outcome, Request, Status};
+use crate::keys::Key;
+use crate::monitor::Monitor;
+use crate::prover::{self, Handle, Prover};
+use crate::refusal::Refusal;
+use crate::{Config, Error, Result, lock};
+
+pub(super) struct Store {
+    pub prover: Prover,
+    pub ledger: Arc<Ledger>,
+    pub monitor: Arc<Monitor>,
+    folder: StateFolder,
+    result_lifetime: Duration,
+    /// Jobs whose outcomes the disk refused.
+    unsaved: Mutex<Vec<Arc<Stored>>>,
+}
+
+impl Store {
+    pub fn open(
+        config: &Config,
+        prover: impl FnOnce() -> Result<Prover>,
+        monitor: Arc<Monitor>,
+    ) -> Result<Arc<Self>> {
+        let path = config.state_folder()?;
+        let unusable = |error: io::Error| {
+            let cause = format_args!("{error}; --state names another");
+            Error::system(format_args!("use the state folder {}", path.display()), cause)
+        };
+        // A second server must give up before it touches the first one's trace.
+        let folder = StateFolder::open(&path).map_err(unusable)?;
+        let found = folder.recover().map_err(unusable)?;
+        let store = Arc::new(Store {
+            prover: prover()?,
+            ledger: Ledger::new(config.queue_jobs.get()),
+            monitor,
+            folder,
+            result_lifetime: config.result_lifetime,
+            unsaved: Mutex::default(),
+        });
+        let unfinished = found.iter().filter(|job| job.2.is_none()).count();
+        tracing::info!("jobs are stored in {}, where {unfinished} wait", path.display());
+        for (file, receipt, ended) in found {
+            let progress = if ended.is_some() { Progress::Saved } else { Progress::Live };
+            let job = Stored::new(Arc::new(receipt), file, progress);
+            store.ledger.insert(&job);
+            match ended {
+                Some(ended) => store.ledger.note_end(job.receipt.id, ended),
+                None => store.resume(job),
+            }
+        }
+        store.sweep();
+        Ok(store)
+    }
+
+    /// Jobs are written side by side: nothing here holds a lock while it waits for the disk.
+    pub fn accept(self: &Arc<Self>, request: Request) -> Result<JobId, Refusal> {
+        let receipt = Arc::new(request.receipt()?);
+        let claimed = receipt.idempotency.as_ref().map(|request| self.ledger.claim(request));
+        let _claim = match claimed.transpose()? {
+            Some(Claimed::Repeat(id)) => return Ok(id),
+            Some(Claimed::First(claim)) => Some(claim),
+            None => None,
+        };
+        let (key, seat) = (self.prover.key(&request.key)?, self.ledger.seat(&receipt)?);
+        self.prover.check(&key, &request.payload)?;
+        let room = Outcome::max_bytes(key.registered.zkey().public_signals());
+        let file = JobFile::create(self.folder.jobs(), &receipt, room, request.payload.as_ref())
+            .inspect_err(|error| tracing::warn!("cannot store a job: {error}"))
+            .map_err(|error| Refusal::Storage(error.to_string()))?;
+        drop(request);
+
+        let job = Stored::new(receipt.clone(), file, Progress::Live);
+        let handle = self.submit(&key, &job).inspect_err(|_| drop(job.file.remove()))?;
+        seat.hold(handle.ticket());
+        self.ledger.insert(&job);
+        self.follow(job, seat, handle);
+        Ok(receipt.id)
+    }
+
+    fn resume(self: &Arc<Self>, job: Arc<Stored>) {
+        let seat = self.ledger.seat_anyway(&job.receipt);
+        match self.prover.key(&job.receipt.key).and_then(|key| self.submit(&key, &job)) {
+            Ok(handle) => {
+                seat.hold(handle.ticket());
+                self.follow(job, seat, handle);
+            }
+            Err(refusal) => {
+                self.end(&job, seat, Outcome::new(&job.receipt, Ending::failed(&refusal)));
+            }
+        }
+    }
+
+    fn submit(&self, key: &Key, job: &Stored) -> Result<Handle, Refusal> {
+        let file = job.file.clone();
+        self.prover.submit_stored(key, &job.receipt, file.payload_bytes(), move || {
+            Ok(Box::new(file.payload()?))
+        })
+    }
+
+    /// Ends the job when the engine has.
+    fn follow(self: &Arc<Self>, job: Arc<Stored>, seat: Seat, handle: Handle) {
+        let store = self.clone();
+        tokio::spawn(async move {
+            let outcome = prover::outcome(&job.receipt, handle.await);
+            let is_cancelled = matches!(outcome.ending, Ending::Cancelled);
+            if is_cancelled && !job.is_unwanted.load(Ordering::SeqCst) {
+                job.progress.send_replace(Progress::Suspended);
+            } else {
+                tokio::task::spawn_blocking(move || store.end(&job, seat, outcome));
+            }
+        });
+    }
+
+    /// A client sees an outcome only once it is durable, so a restart cannot give it another.
+    fn end(&self, job: &Arc<Stored>, seat: Seat, outcome: Outcome) {
+        let (saved, id, ended) = (job.file.end(&outcome), job.receipt.id, outcome.ended);
+        self.monitor.ended(&job.receipt, &outcome);
+        let end =
+            if saved.is_ok() { Progress::Saved } else { Progress::Unsaved(Arc::new(outcome)) };
+        self.ledger.note_end(id, ended);
+        if let Err(error) = saved {
+            tracing::warn!(
+                "cannot store the result of job {}, and will retry: {error}",
+                id.label()
+            );
+            lock(&self.unsaved).push(job.clone());
+        }
+        // In one step, so that whoever sees the end finds the seat free.
+        job.progress.send_modify(|progress| {
+            *progress = end;
+            drop(seat);
+        });
+    }
+
+    pub fn sweep(&self) {
+        while let Some(job) = self.ledger.take_expired(self.result_lifetime) {
+            if let Err(error) = job.file.remove() {
+                tracing::warn!("cannot delete job {}: {error}", job.receipt.id.label());
+            }
+        }
+        let unsaved = std::mem::take(&mut *lock(&self.unsaved));
+        for job in unsaved.into_iter().filter(|job| self.ledger.get(job.receipt.id).is_ok()) {
+            let progress = job.progress.borrow().clone();
+            match progress {
+                Progress::Unsaved(outcome) if job.file.end(&outcome).is_ok() => {
+                    job.progress.send_replace(Progress::Saved);
+                }
+                _ => lock(&self.unsaved).push(job),
+            }
+        }
+        self.prover.keys.prune();
+    }
+}
+
+/// The status of a job whose outcome is in its file.
+pub(super) fn read_status(job: &Stored) -> Result<Status, Refusal> {
+    match job.file.outcome() {
+        Ok(outcome) => Ok(Status::ended(&job.receipt, outcome)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Refusal::UnknownJob),
+        Err(error) => Err(Refusal::Internal(format!("cannot read the job's result: {error}"))),
+    }
+}

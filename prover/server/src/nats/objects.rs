@@ -1,0 +1,119 @@
+//! Payloads, in a bucket of the object store.
+//!
+//! The client library reads them. They are written here, since it hides the subject of an upload
+//! that fails, whose chunks would then stay, and it waits for each chunk before it sends the next.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use async_nats::jetstream::stream::{self, DiscardPolicy, StorageType};
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE;
+use bytes::Bytes;
+use serde_json::json;
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout;
+
+use super::link::{Link, unavailable};
+use super::log::Log;
+use super::record::Object;
+use crate::payload::Payload;
+use crate::refusal::Refusal;
+
+/// The largest chunk. NATS closes a connection for which 64 MiB wait, so few are in flight.
+const CHUNK_BYTES: usize = 512 << 10;
+const CHUNKS_IN_FLIGHT: usize = 4;
+/// How long a download may pause.
+const STALL: Duration = Duration::from_secs(15);
+
+pub(super) struct Objects {
+    link: Link,
+    bucket: String,
+    pub log: Log,
+}
+
+impl Objects {
+    pub async fn new(link: &Link, place: &str, storage: StorageType) -> Result<Self, Refusal> {
+        let base = link.stream(&format!("{place}.witnesses"), storage);
+        let bucket = base.name.clone();
+        let config = stream::Config {
+            name: format!("OBJ_{bucket}"),
+            subjects: vec![format!("$O.{bucket}.C.>"), format!("$O.{bucket}.M.>")],
+            discard: DiscardPolicy::New,
+            allow_rollup: true,
+            ..base
+        };
+        Ok(Objects { link: link.clone(), log: Log::new(link, config).await?, bucket })
+    }
+
+    fn chunks(&self, name: &str) -> String {
+        format!("$O.{}.C.{name}", self.bucket)
+    }
+
+    fn description(&self, name: &str) -> String {
+        format!("$O.{}.M.{}", self.bucket, URL_SAFE.encode(name))
+    }
+
+    pub async fn put(&self, name: &str, payload: Payload) -> Result<(), Refusal> {
+        let (bytes, subject) = (Bytes::from_owner(payload), self.chunks(name));
+        // A quarter is left for headers, and for how the server frames a delivery.
+        let step = CHUNK_BYTES.min(self.link.client.max_payload() / 4 * 3).max(1);
+        let mut in_flight = VecDeque::new();
+        for at in (0..bytes.len()).step_by(step) {
+            let chunk = bytes.slice(at..bytes.len().min(at + step));
+            in_flight.push_back(self.log.send(&subject, chunk, None).await?);
+            if in_flight.len() == CHUNKS_IN_FLIGHT
+                && let Some(oldest) = in_flight.pop_front()
+            {
+                oldest.stored().await?;
+            }
+        }
+        for sent in in_flight {
+            sent.stored().await?;
+        }
+        let description = json!({
+            "name": name,
+            "bucket": self.bucket,
+            "nuid": name,
+            "size": bytes.len(),
+            "chunks": bytes.len().div_ceil(step),
+        });
+        self.log.append(&self.description(name), description.to_string().into(), None).await?;
+        Ok(())
+    }
+
+    /// Fills a buffer of the object's length. [`Refusal::Unavailable`] is worth another try.
+    pub async fn get(&self, object: &Object, buffer: &mut [u8]) -> Result<(), Refusal> {
+        let lost = || Refusal::Internal("NATS has lost the job's witness or input".into());
+        let stored = self.log.subjects(&self.chunks(&object.name)).await?;
+        if stored.is_empty() || self.log.last(&self.description(&object.name)).await?.is_none() {
+            return Err(lost());
+        }
+        let bucket = self.link.context.get_object_store(&self.bucket).await.map_err(unavailable)?;
+        let mut source = bucket.get(&object.name).await.map_err(unavailable)?;
+        if stored[0].1 != source.info().chunks {
+            return Err(lost());
+        }
+        let mut filled = 0;
+        while filled < buffer.len() {
+            let read = timeout(STALL, source.read(&mut buffer[filled..])).await;
+            match read.map_err(unavailable)?.map_err(unavailable)? {
+                0 => return Err(lost()),
+                count => filled += count,
+            }
+        }
+        Ok(())
+    }
+
+    /// The chunks go last, so that [`list`](Self::list) shows whatever is left after a crash.
+    pub async fn remove(&self, name: &str) -> Result<(), Refusal> {
+        self.log.purge(&self.description(name), None).await?;
+        self.log.purge(&self.chunks(name), None).await
+    }
+
+    /// The name and the number of chunks of each object, whole or not.
+    pub async fn list(&self) -> Result<Vec<(String, usize)>, Refusal> {
+        let (subjects, prefix) = (self.log.subjects(&self.chunks("*")).await?, self.chunks("").len());
+        Ok(subjects.into_iter().map(|(subject, count)| (subject[prefix..].into(), count)).collect())
+    }
+}
