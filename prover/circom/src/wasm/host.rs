@@ -26,7 +26,9 @@ impl Host {
 
     fn log(&mut self, mut item: String) {
         let line = self.line.get_or_insert_default();
-        line.push_str(if line.is_empty() { "" } else { " " });
+        if !line.is_empty() {
+            line.push(' ');
+        }
         line.push_str(&item);
         item.zeroize();
         if line.len() > MAX_TEXT_BYTES {

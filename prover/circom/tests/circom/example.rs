@@ -192,7 +192,7 @@ fn what_is_no_generator_is_refused() {
         let error = open(bytes, Curve::Bn254);
         assert!(error.contains(expected), "{error} lacks {expected:?}");
     }
-    assert!(open(&module, Curve::Bls12_381).contains("not over the field of bls12-381"));
+    assert!(open(&module, Curve::Bls12381).contains("not over the field of bls12-381"));
 }
 
 #[test]

@@ -22,7 +22,7 @@ const NESTED: &str = r#"{
         {"weights": [11, 12], "points": [{"x": 7, "y": -2147483649}, {"x": 9, "y": 10}]}
     ],
     "origin": {"x": "123456789012345678901234567890123456789", "y": 2147483648},
-    "scale": -7, "grid": [-1, 1, "0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff", 1000]
+    "scale": -7, "grid": ["-1", "1", "0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff", "1000"]
 }"#;
 
 fn check_buses(circuit: &Circuit, generator: &Generator, failure: &str) {
@@ -55,8 +55,11 @@ fn check_buses(circuit: &Circuit, generator: &Generator, failure: &str) {
     assert!(fails(r#""y": 4"#, r#""z": 4"#).contains(r#""paths[0].points[1].z" is not an input"#));
     assert!(fails("[5, 6]", "[5]").contains(r#""paths[0].weights" has too few values"#));
     let overlap = "a bus is given both whole and by its members";
-    assert!(fails(r#""scale""#, r#""origin": [1, 2], "scale""#).contains(overlap));
-    assert!(fails(r#", "weights": [5, 6]"#, r#", "points[0]": [1, 2]"#).contains(overlap));
+    assert!(fails(r#""scale""#, r#""origin": [1, 2], "scale""#).ends_with(overlap));
+    // As many values as the circuit takes, but two of them twice.
+    let doubled =
+        NESTED.replace(r#", "weights": [5, 6]"#, "").replacen('{', r#"{"origin": [1, 2],"#, 1);
+    assert_eq!(wtns(generator, doubled, &Options::new()).unwrap_err().to_string(), overlap);
 }
 
 const ENDLESS: &str = r#"{"steps": "0xffffffffffffffff"}"#;
@@ -89,7 +92,7 @@ fn check_limits(generator: &Generator) {
 #[test]
 #[ignore = "needs circom and snarkjs"]
 fn modules_on_both_curves() {
-    for curve in [Curve::Bn254, Curve::Bls12_381] {
+    for curve in [Curve::Bn254, Curve::Bls12381] {
         let circuit = Circuit::ours("buses", curve);
         let failure = "in template Product_0 at line 17, in template Buses_1 at line 26";
         check_buses(&circuit, &circuit.module(), failure);
@@ -121,7 +124,7 @@ mod executable {
     #[test]
     #[ignore = "needs circom, snarkjs, nasm, GMP and nlohmann-json"]
     fn agrees_with_the_module() {
-        let circuit = Circuit::ours("buses", Curve::Bls12_381);
+        let circuit = Circuit::ours("buses", Curve::Bls12381);
         check_buses(&circuit, &circuit.executable(), "in template Product at line 17");
 
         let path = circuit.path("circuit_cpp/circuit");
@@ -129,7 +132,7 @@ mod executable {
         let error = wtns(&misopened, FLAT, &Options::new()).unwrap_err();
         assert!(error.to_string().contains("not over the field of bn254"), "{error}");
         fs::write(circuit.path("circuit_cpp/circuit.dat"), [0; 100]).unwrap();
-        let error = Generator::open(&path, Curve::Bls12_381).unwrap_err();
+        let error = Generator::open(&path, Curve::Bls12381).unwrap_err();
         assert!(error.to_string().contains("circuit.dat is damaged"), "{error}");
     }
 
