@@ -60,6 +60,10 @@ has_circom_toolchain() {
         printf '#include <%s>\n' gmp.h nlohmann/json.hpp | g++ -x c++ -E - &>/dev/null
 }
 
+has_user_namespaces() {
+    unshare --map-root-user --mount mount -t tmpfs none /tmp 2>/dev/null
+}
+
 # install_packages PACKAGE... These need libraries of the system, so they come from its packages.
 install_packages() {
     need apt-get "your distribution's packages for $*"

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Value;
+use toml::de::DeTable;
 
 use super::{Config, Token};
 
@@ -50,14 +51,26 @@ pub(super) fn token<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Token>,
 /// hold the token, and names no setting for a wrong type.
 pub(super) fn describe(text: &str, error: &toml::de::Error) -> String {
     let cause = (error.message().replace("unknown field", "unknown setting"))
-        .replace("a nonzero usize", "a whole number above 0");
-    let Some(before) = error.span().and_then(|span| text.get(..span.start)) else {
-        return format!(": {cause}");
+        .replace("a nonzero usize", "a whole number above 0")
+        .replace("a nonzero u32", "a whole number above 0");
+    let Some(span) = error.span() else { return format!(": {cause}") };
+    let line = text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1;
+    let (document, _) = DeTable::parse_recoverable(text);
+    let name = match error.message() {
+        "duplicate key" => text.get(span),
+        _ => setting_at(document.get_ref(), span.start),
     };
-    let line = before.matches('\n').count() + 1;
-    let assigned = before.rsplit('\n').next().and_then(|start| start.trim_end().strip_suffix('='));
-    match assigned.and_then(|name| name.rsplit(['{', ',']).next()) {
-        Some(name) => format!(", line {line}: `{}`: {cause}", name.trim()),
+    match name.filter(|_| !cause.starts_with("unknown setting")) {
+        Some(name) => format!(", line {line}: `{name}`: {cause}"),
         None => format!(", line {line}: {cause}"),
     }
+}
+
+/// The innermost setting whose name or value holds a position.
+fn setting_at<'a>(table: &'a DeTable<'_>, position: usize) -> Option<&'a str> {
+    table.iter().find_map(|(name, value)| {
+        let inner = value.get_ref().as_table().and_then(|table| setting_at(table, position));
+        let whole = name.span().start.min(value.span().start)..=value.span().end;
+        inner.or(whole.contains(&position).then_some(name.get_ref()))
+    })
 }

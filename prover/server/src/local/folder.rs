@@ -28,7 +28,7 @@ impl StateFolder {
             TryLockError::Error(error) => error,
         })?;
         // The folders may be new, and a job is only as durable as their names.
-        for folder in fs::canonicalize(path)?.ancestors() {
+        for folder in std::path::absolute(path)?.ancestors() {
             let _ = sync_folder(folder);
         }
         Ok(StateFolder { jobs, _lock: lock })

@@ -20,7 +20,7 @@ use crate::job::{Ending, JobId, Outcome, Request, Status};
 use crate::jobs::{Jobs, Queue, Reply, blocking};
 use crate::keys::{KeyInfo, KeyList};
 use crate::monitor::Monitor;
-use crate::prover::{self, Prover};
+use crate::prover;
 use crate::refusal::Refusal;
 use crate::{Config, Error, Result};
 
@@ -33,7 +33,7 @@ impl Local {
     /// Starts the engine, and queues the jobs that an earlier server left. It blocks, and must be
     /// called in a runtime's context.
     pub fn start(config: &Config, devices: Vec<Device>, monitor: Arc<Monitor>) -> Result<Self> {
-        let store = Store::open(config, || Prover::new(config, devices), monitor)?;
+        let store = Store::open(config, devices, monitor)?;
         let swept = Arc::downgrade(&store);
         tokio::spawn(async move {
             while let Some(store) = swept.upgrade() {

@@ -1,19 +1,26 @@
 //! The life of a stored job: accepted or recovered, run, ended and expired. All of it blocks.
 
-use std::io;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use lockstep_backend_api::Device;
 
 use super::file::JobFile;
 use super::folder::StateFolder;
 use super::ledger::{Claimed, Ledger, Progress, Seat, Stored};
 use crate::job::{Ending, JobId, Outcome, Request, Status};
-use crate::keys::Key;
+use crate::keys::{Key, KeyFolder};
 use crate::monitor::Monitor;
 use crate::prover::{self, Handle, Prover};
 use crate::refusal::Refusal;
 use crate::{Config, Error, Result, lock};
+
+/// A job that needs most of the host's budget fits only once its own body has been freed, which
+/// the engine does in the background.
+const MEMORY_WAIT: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_millis(5);
 
 pub(super) struct Store {
     pub prover: Prover,
@@ -26,21 +33,18 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn open(
-        config: &Config,
-        prover: impl FnOnce() -> Result<Prover>,
-        monitor: Arc<Monitor>,
-    ) -> Result<Arc<Self>> {
+    pub fn open(config: &Config, devices: Vec<Device>, monitor: Arc<Monitor>) -> Result<Arc<Self>> {
+        // A wrong key folder must leave no state folder, and a locked state folder no trace.
+        KeyFolder::open(config.key_folder()?, None)?;
         let path = config.state_folder()?;
         let unusable = |error: io::Error| {
             let cause = format_args!("{error}; --state names another");
             Error::system(format_args!("use the state folder {}", path.display()), cause)
         };
-        // A second server must give up before it touches the first one's trace.
         let folder = StateFolder::open(&path).map_err(unusable)?;
         let found = folder.recover().map_err(unusable)?;
         let store = Arc::new(Store {
-            prover: prover()?,
+            prover: Prover::new(config, devices)?,
             ledger: Ledger::new(config.queue_jobs.get()),
             monitor,
             folder,
@@ -80,7 +84,13 @@ impl Store {
         drop(request);
 
         let job = Stored::new(receipt.clone(), file, Progress::Live);
-        let handle = self.submit(&key, &job).inspect_err(|_| drop(job.file.remove()))?;
+        let start = Instant::now();
+        let handle = loop {
+            match self.submit(&key, &job) {
+                Err(Refusal::Full(_)) if start.elapsed() < MEMORY_WAIT => thread::sleep(RETRY),
+                submitted => break submitted.inspect_err(|_| drop(job.file.remove()))?,
+            }
+        };
         seat.hold(handle.ticket());
         self.ledger.insert(&job);
         self.follow(job, seat, handle);
