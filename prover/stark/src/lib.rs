@@ -45,6 +45,7 @@ pub use plonky3::batch::{BatchAir, PreparedBatch, prove_batch};
 pub use plonky3::config::Config;
 pub use plonky3::prover::Prover;
 pub use plonky3::uni::{PreparedAir, UniAir, prove, prove_with_preprocessed};
+pub use rounds::key::MemoryPlan;
 pub use trace::{Expansion, Trace};
 
 type Phases<'a> = lockstep_backend_api::Phases<'a, Error>;

@@ -23,14 +23,14 @@ use p3_uni_stark::{Com, OpenedValues, PreprocessedOpenedValues, Val};
 
 use super::config::Config;
 use super::opening::{Challenge, Sponge, open, rows};
-use super::symbolic::{constrain, outline};
+use super::symbolic::{Preprocessed, constrain, outline};
 use super::words::{from_scalar, plain, to_scalar};
 use crate::error::ensure;
 use crate::rounds::job::{Job, Traces};
 use crate::rounds::key::Key;
 use crate::rounds::table::Table;
 use crate::rounds::trace::Origin;
-use crate::{Error, Parameters, ProveOptions, Prover, Result, Trace};
+use crate::{Error, MemoryPlan, Parameters, ProveOptions, Prover, Result, Trace};
 
 /// An AIR that `p3_batch_stark::verify_batch` takes.
 pub trait BatchAir<SC: Config>:
@@ -88,10 +88,35 @@ where
         log_heights: &[usize],
         common: &CommonData<SC>,
     ) -> Result<PreparedBatch<SC, A>> {
+        let (tables, preprocessed): (_, Vec<_>) =
+            self.tables(&airs, log_heights, common)?.into_iter().unzip();
+        let preprocessed =
+            preprocessed.iter().map(|trace| Some(Trace::from(trace.as_ref()?).origin));
+        let circuit = Circuit::new(self, tables, &preprocessed.collect::<Vec<_>>(), common)?;
+        Ok(PreparedBatch { circuit, airs })
+    }
+
+    /// As [`plan`](Self::plan), for [`prepare_batch`](Self::prepare_batch).
+    pub fn plan_batch<A: BatchAir<SC>>(
+        &self,
+        airs: &[A],
+        log_heights: &[usize],
+        common: &CommonData<SC>,
+    ) -> Result<MemoryPlan> {
+        let tables = self.tables(airs, log_heights, common)?.into_iter().map(|table| table.0);
+        Key::plan(&self.device, &self.protocol, &tables.collect::<Vec<_>>())
+    }
+
+    fn tables<A: BatchAir<SC>>(
+        &self,
+        airs: &[A],
+        log_heights: &[usize],
+        common: &CommonData<SC>,
+    ) -> Result<Vec<(Table, Preprocessed<Val<SC>>)>> {
         let described = common.preprocessed.as_ref().map(|global| global.instances.len());
         check_counts(airs.len(), log_heights.len(), [Some(common.lookups.len()), described])?;
         check_bus_widths(&common.lookups).map_err(|error| Error::Input(error.to_string()))?;
-        let (mut tables, mut preprocessed) = (Vec::new(), Vec::new());
+        let mut tables = Vec::new();
         for (index, (air, lookups)) in airs.iter().zip(&common.lookups).enumerate() {
             let (mut table, trace, layout) =
                 outline(&self.protocol, index, air, log_heights[index])?;
@@ -125,13 +150,9 @@ where
                     0,
                     gadget,
                 );
-            tables.push(table);
-            preprocessed.push(trace);
+            tables.push((table, trace));
         }
-        let preprocessed =
-            preprocessed.iter().map(|trace| Some(Trace::from(trace.as_ref()?).origin));
-        let circuit = Circuit::new(self, tables, &preprocessed.collect::<Vec<_>>(), common)?;
-        Ok(PreparedBatch { circuit, airs })
+        Ok(tables)
     }
 }
 

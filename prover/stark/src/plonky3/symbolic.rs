@@ -18,8 +18,11 @@ use crate::rounds::graph::{Columns, Id, Leaf, Node};
 use crate::rounds::protocol::Protocol;
 use crate::rounds::table::Table;
 
+/// The preprocessed trace of an AIR that has one.
+pub type Preprocessed<F> = Option<RowMajorMatrix<F>>;
+
 /// A table without its expressions, its preprocessed trace, and what its AIR is evaluated with.
-pub type Outline<F> = (Table, Option<RowMajorMatrix<F>>, AirLayout);
+pub type Outline<F> = (Table, Preprocessed<F>, AirLayout);
 
 pub fn outline<F: PrimeField64>(
     protocol: &Protocol,

@@ -14,12 +14,13 @@ use p3_uni_stark::{
 
 use super::config::Config;
 use super::opening::{Challenge, Sponge, open, rows};
-use super::symbolic::{constrain, outline};
+use super::symbolic::{Preprocessed, constrain, outline};
 use super::words::{plain, to_scalar};
 use crate::error::ensure;
 use crate::rounds::job::{Job, Traces};
 use crate::rounds::key::Key;
-use crate::{Parameters, ProveOptions, Prover, Result, Trace};
+use crate::rounds::table::Table;
+use crate::{MemoryPlan, Parameters, ProveOptions, Prover, Result, Trace};
 
 /// An AIR that `p3_uni_stark::verify` takes.
 pub trait UniAir<SC: Config>:
@@ -82,6 +83,26 @@ impl<SC: Config> Prover<SC> {
     pub fn prepare<A: UniAir<SC>>(&self, air: A, log_height: usize) -> Result<PreparedAir<SC, A>> {
         Ok(PreparedAir { circuit: Circuit::new(self, &air, log_height)?, air })
     }
+
+    /// Says what [`prepare`](Self::prepare) and each proof would take of the device's memory,
+    /// whether or not that is free. Nothing is allocated.
+    pub fn plan<A: UniAir<SC>>(&self, air: &A, log_height: usize) -> Result<MemoryPlan> {
+        Key::plan(&self.device, &self.protocol, &[self.table(air, log_height)?.0])
+    }
+
+    fn table<A: UniAir<SC>>(
+        &self,
+        air: &A,
+        log_height: usize,
+    ) -> Result<(Table, Preprocessed<Val<SC>>)> {
+        let (mut table, preprocessed, layout) = outline(&self.protocol, 0, air, log_height)?;
+        table.chunks = 1 << get_log_num_quotient_chunks::<Val<SC>, A>(air, layout, table.height, 0);
+        let mut builder = SymbolicAirBuilder::<Val<SC>>::new(layout);
+        air.eval(&mut builder);
+        let constraints = (&builder.base_constraints()[..], &builder.extension_constraints()[..]);
+        constrain(&self.protocol, &mut table, &builder.constraint_layout(), constraints, &[])?;
+        Ok((table, preprocessed))
+    }
 }
 
 impl<SC: Config, A: UniAir<SC>> PreparedAir<SC, A> {
@@ -141,13 +162,7 @@ struct Circuit<SC: Config> {
 
 impl<SC: Config> Circuit<SC> {
     fn new<A: UniAir<SC>>(prover: &Prover<SC>, air: &A, log_height: usize) -> Result<Self> {
-        let (mut table, preprocessed, layout) = outline(&prover.protocol, 0, air, log_height)?;
-        table.chunks = 1 << get_log_num_quotient_chunks::<Val<SC>, A>(air, layout, table.height, 0);
-        let mut builder = SymbolicAirBuilder::<Val<SC>>::new(layout);
-        air.eval(&mut builder);
-        let constraints = (&builder.base_constraints()[..], &builder.extension_constraints()[..]);
-        constrain(&prover.protocol, &mut table, &builder.constraint_layout(), constraints, &[])?;
-
+        let (table, preprocessed) = prover.table(air, log_height)?;
         let (width, work) = (table.preprocessed_width, prover.config.ood_proof_of_work_bits());
         let shape = StarkShape::new::<Val<SC>, A>(
             air,

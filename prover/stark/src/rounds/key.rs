@@ -12,6 +12,38 @@ use super::trace::{Origin, Request, Rows, extend_all};
 use super::uniforms::Layout;
 use crate::Result;
 
+const LABEL: &str = "the prepared AIRs and a proof";
+
+/// The device memory of prepared AIRs and of their proofs. See
+/// [`Prover::plan`](crate::Prover::plan).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryPlan {
+    /// What stays between proofs.
+    pub key_bytes: u64,
+    /// Each proof of traces in host memory, with the backend's workspace.
+    pub proof_bytes: u64,
+}
+
+/// The bytes of the key, of a proof's matrices and trees, and of what a proof takes beside those.
+fn sizes(
+    device: &Device,
+    protocol: &Protocol,
+    tables: &[Table],
+    layout: &Layout,
+) -> Result<[u128; 3]> {
+    let budget = Budget { protocol, tables, kind: device.info().kind };
+    let from_host = |table: &Table| {
+        let rows = Rows { bytes: &[], cells: 0, width: table.width };
+        Origin::Host(rows).staged_columns(protocol, table.height, false)
+    };
+    let (resident, proof) = (budget.resident(), budget.proof(from_host));
+    let uniforms = (layout.rows() * protocol.field().bytes()) as u128;
+    // A backend may refuse to plan for what could never fit; the size is the better reason.
+    let too_large = |error| device.require_room(resident + proof + uniforms, LABEL).and(Err(error));
+    Ok([resident, proof, uniforms + u128::from(budget.plan(device).or_else(too_large)?)])
+}
+
 #[derive(Debug)]
 pub struct Key {
     pub device: Device,
@@ -29,6 +61,17 @@ pub struct Key {
 }
 
 impl Key {
+    pub fn plan(device: &Device, protocol: &Protocol, tables: &[Table]) -> Result<MemoryPlan> {
+        for table in tables {
+            table.check_reads(&table.constraints)?;
+            table.check_quotient(protocol)?;
+        }
+        let layout = Layout::new(protocol, tables);
+        let [resident, proof, overhead] = sizes(device, protocol, tables, &layout)?;
+        let bytes = |bytes: u128| bytes.try_into().unwrap_or(u64::MAX);
+        Ok(MemoryPlan { key_bytes: bytes(resident), proof_bytes: bytes(proof + overhead) })
+    }
+
     /// Takes at least one table, and the preprocessed trace of each that has one. Nothing is done
     /// unless a proof can follow.
     pub fn new(
@@ -45,19 +88,9 @@ impl Key {
                 trace.expect(protocol, table.index, "preprocessed trace", shape)?;
             }
         }
-        let budget = Budget { protocol, tables: &tables, kind: device.info().kind };
         let layout = Layout::new(protocol, &tables);
-        let from_host = |table: &Table| {
-            let rows = Rows { bytes: &[], cells: 0, width: table.width };
-            Origin::Host(rows).staged_columns(protocol, table.height, false)
-        };
-        let label = "the prepared AIRs and a proof";
-        let uniforms = (layout.rows() * protocol.field().bytes()) as u128;
-        let bytes = budget.resident() + budget.proof(from_host) + uniforms;
-        // A backend may refuse to plan for what could never fit; the size is the better reason.
-        let workspace =
-            budget.plan(device).or_else(|e| device.require_room(bytes, label).and(Err(e)))?;
-        device.require_room(bytes + u128::from(workspace), label)?;
+        let [resident, proof, overhead] = sizes(device, protocol, &tables, &layout)?;
+        device.require_room(resident + proof + overhead, LABEL)?;
 
         let queue = &device.queue()?;
         let (preprocessed, kept) = commit_preprocessed(queue, protocol, &tables, preprocessed)?;
@@ -79,7 +112,7 @@ impl Key {
             layout,
             logups,
             quotients,
-            overhead: uniforms + u128::from(workspace),
+            overhead,
         })
     }
 
