@@ -21,6 +21,7 @@ mod identity;
 mod known;
 mod measurement;
 mod msm;
+pub mod pipeline;
 mod proofs;
 mod setting;
 mod stark;

@@ -21,8 +21,9 @@ type Trees = MerkleTreeMmcs<Packed, Packed, Leaves, Compression, 2, 8>;
 type Layers = ExtensionMmcs<F, Challenge, Trees>;
 type Pcs = TwoAdicFriPcs<F, Radix2DitParallel<F>, Trees, Layers>;
 type Challenger = DuplexChallenger<F, Permutation, 16, 8>;
+pub type Config = StarkConfig<Pcs, Challenge, Challenger>;
 
-pub fn config() -> (StarkConfig<Pcs, Challenge, Challenger>, FriParameters<Layers>) {
+pub fn config() -> (Config, FriParameters<Layers>) {
     let permutation = default_koalabear_poseidon2_16();
     let trees =
         Trees::new(Leaves::new(permutation.clone()), Compression::new(permutation.clone()), 0);

@@ -1,5 +1,7 @@
 //! `lockstep bench`.
 
+mod pipeline;
+
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
@@ -14,6 +16,8 @@ use lockstep_benches::{AirKind, Bench, HashKind, Scalars, Setting, Tables, Witne
 use super::Context;
 
 #[derive(clap::Args)]
+#[command(subcommand_negates_reqs = true, args_conflicts_with_subcommands = true)]
+#[command(disable_help_subcommand = true)]
 #[command(
     after_help = "Options take lists, such as --scalars uniform,bits; every combination runs."
 )]
@@ -99,6 +103,14 @@ pub struct Args {
     /// Print one line of JSON for each setting
     #[arg(long)]
     json: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Put the engine or a server under the load of many clients
+    Pipeline(pipeline::Args),
 }
 
 const DIRECTIONS: &[(&str, Direction)] =
@@ -210,6 +222,9 @@ impl Args {
 
 /// A setting that fails does not stop the ones after it.
 pub fn run(args: Args, context: &Context) -> Result<()> {
+    if let Some(Command::Pipeline(args)) = args.command {
+        return pipeline::run(args, context);
+    }
     let (settings, device) = (args.settings()?, context.device()?);
     if !args.json {
         context.print(format_args!(

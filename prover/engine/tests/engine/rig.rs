@@ -45,7 +45,7 @@ struct Card(CpuBackend, DeviceInfo, Plug);
 pub fn card(id: &str) -> (Device, Plug) {
     let (cpu, plug) = (CpuBackend::new().unwrap(), Plug::default());
     let info = DeviceInfo::new(id, "a test card", DeviceKind::Gpu, 1 << 30, 1);
-    let info = info.with_staging(STAGING).with_timestamps(cpu.info().timestamps);
+    let info = info.with_staging(STAGING).with_timestamps(true);
     (Device::new(Card(cpu, info, plug.clone())), plug)
 }
 
