@@ -14,6 +14,8 @@ mod prove;
 mod serve;
 mod test_key;
 mod verify;
+#[cfg(feature = "server")]
+mod worker;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -44,6 +46,9 @@ enum Command {
     /// Run the proving server
     #[cfg(feature = "server")]
     Serve(serve::Args),
+    /// Prove the jobs of servers that queue them in NATS
+    #[cfg(feature = "server")]
+    Worker(worker::Args),
     /// List the devices, and why any is unusable
     Backends(backends::Args),
     /// Make an insecure Groth16 key and a witness of any size, for tests and benchmarks
@@ -86,6 +91,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Verify(args) => verify::run(args, context),
         #[cfg(feature = "server")]
         Command::Serve(args) => serve::run(args, context),
+        #[cfg(feature = "server")]
+        Command::Worker(args) => worker::run(args, context),
         Command::Backends(args) => backends::run(args, context),
         Command::TestKey(args) => test_key::run(args, context),
         Command::Bench(args) => bench::run(*args, context),

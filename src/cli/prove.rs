@@ -1,6 +1,6 @@
 //! `lockstep prove`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use lockstep::Job;
@@ -17,6 +17,13 @@ pub struct Args {
     /// The witness
     #[arg(value_name = "witness.wtns")]
     witness: PathBuf,
+    #[command(flatten)]
+    results: Results,
+}
+
+/// The arguments that `fullprove` shares.
+#[derive(clap::Args)]
+pub struct Results {
     /// Where to write the proof
     #[arg(value_name = "proof.json")]
     proof: PathBuf,
@@ -33,21 +40,43 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         Ok((Zkey::open(&args.zkey)?, Witness::open(&args.witness)?))
     })?;
     zkey.check(&witness)?;
-    let [proof_file, public_file] =
-        Output::check_all([&args.proof, &args.public], &[&args.zkey, &args.witness])?;
+    let outputs = args.results.check(&[&args.zkey, &args.witness])?;
+    prove(&args.zkey, &zkey, &witness, outputs, context)
+}
 
-    let job = Job::new(zkey.products(&witness), zkey.one_off_bytes());
+/// Files that are known to be writable, and whether what goes into them is verified first.
+pub struct Outputs {
+    files: [Output; 2],
+    verify: bool,
+}
+
+impl Results {
+    pub fn check(&self, inputs: &[&Path]) -> Result<Outputs> {
+        let files = Output::check_all([&self.proof, &self.public], inputs)?;
+        Ok(Outputs { files, verify: !self.no_verify })
+    }
+}
+
+/// Proves with the key that was opened from `path`, and writes the results.
+pub fn prove(
+    path: &Path,
+    zkey: &Zkey,
+    witness: &Witness,
+    Outputs { files: [proof_file, public_file], verify }: Outputs,
+    context: &Context,
+) -> Result<()> {
+    let job = Job::new(zkey.products(witness), zkey.one_off_bytes());
     let device = context
         .device_for(job, |device| zkey.plan_one_off(device))
-        .with_context(|| format!("cannot prove with {}", args.zkey.display()))?;
-    let mut options = ProveOptions::new().verify(!args.no_verify);
+        .with_context(|| format!("cannot prove with {}", path.display()))?;
+    let mut options = ProveOptions::new().verify(verify);
     if let Some(observer) = context.observer() {
         options = options.observer(observer);
     }
     let (proof, public) =
-        groth16::prove_once(&device, &zkey, &witness, &options).map_err(|error| match error {
+        groth16::prove_once(&device, zkey, witness, &options).map_err(|error| match error {
             groth16::Error::Device(error) => {
-                let (key, device) = (args.zkey.display(), &device.info().id);
+                let (key, device) = (path.display(), &device.info().id);
                 anyhow::Error::new(error).context(format!("cannot prove with {key} on {device}"))
             }
             other => other.into(),

@@ -28,6 +28,9 @@ pub struct Args {
     /// A file that holds the bearer token [default: the token in $LOCKSTEP_TOKEN]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// Queue jobs in this NATS server, for `lockstep worker`, and prove none here
+    #[arg(long, value_name = "URL")]
+    nats: Option<String>,
 }
 
 /// The options of every command that runs an engine for a folder of keys.
@@ -72,6 +75,14 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         (config.token, config.token_file) = (None, Some(path));
     } else if let Some(token) = env::var_os(TOKEN_VARIABLE) {
         config.token = Some(Token::new(&token.to_string_lossy()).context(TOKEN_VARIABLE)?);
+    }
+    config.nats.url = args.nats.or(config.nats.url);
+    if config.nats.url.is_some() {
+        if config.state.is_some() || config.engine.trace.is_some() {
+            context.note("with NATS, a server keeps no state folder and writes no trace");
+        }
+        context.progress().clear();
+        return Ok(Server::start_on_nats(&config)?.run()?);
     }
     Ok(Server::start(&config, open_devices(&config, context)?)?.run()?)
 }

@@ -30,6 +30,7 @@ mod jobs;
 mod keys;
 mod local;
 mod monitor;
+mod nats;
 mod payload;
 mod prover;
 mod refusal;
@@ -40,6 +41,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use config::{Config, EngineConfig, GeneratorConfig, Token};
 pub use error::{Error, Result};
+pub use nats::{NatsConfig, Worker};
 pub use server::Server;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,7 +1,7 @@
 //! The settings of a server or a worker, and their TOML file.
 
 mod engine;
-mod values;
+pub(crate) mod values;
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::num::NonZeroUsize;
@@ -12,7 +12,7 @@ use std::{fmt, fs};
 use serde::Deserialize;
 
 pub use self::engine::{EngineConfig, GeneratorConfig};
-use crate::{Error, Result};
+use crate::{Error, NatsConfig, Result};
 
 const DEFAULT_PORT: u16 = 8080;
 
@@ -55,6 +55,8 @@ pub struct Config {
     pub engine: EngineConfig,
     /// The limits of witness generators.
     pub generator: GeneratorConfig,
+    /// The cluster, if there is one.
+    pub nats: NatsConfig,
 }
 
 impl Default for Config {
@@ -73,6 +75,7 @@ impl Default for Config {
             body_memory: None,
             engine: EngineConfig::default(),
             generator: GeneratorConfig::default(),
+            nats: NatsConfig::default(),
         }
     }
 }
@@ -92,8 +95,10 @@ impl Config {
             Error::Config(format!("{}{}", path.display(), values::describe(&text, &error)))
         })?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        let Config { keys, state, token_file, engine, .. } = &mut config;
-        for relative in [keys, state, token_file, &mut engine.trace].into_iter().flatten() {
+        let Config { keys, state, token_file, engine, nats, .. } = &mut config;
+        let NatsConfig { credentials_file, ca_file, .. } = nats;
+        let paths = [keys, state, token_file, &mut engine.trace, credentials_file, ca_file];
+        for relative in paths.into_iter().flatten() {
             *relative = folder.join(&*relative);
         }
         Ok(config)

@@ -91,10 +91,13 @@ impl Cluster {
                 }
                 for key in &found.keys {
                     let (subject, message) = (cluster.key_subject(&key.name), encode(key));
-                    let is_fresh = announced.get(&subject).is_some_and(|(old, at): &(_, Instant)| {
-                        *old == message && at.elapsed() < REANNOUNCE
-                    });
-                    if !is_fresh && cluster.keys.append(&subject, message.clone(), None).await.is_ok() {
+                    let is_fresh =
+                        announced.get(&subject).is_some_and(|(old, at): &(_, Instant)| {
+                            *old == message && at.elapsed() < REANNOUNCE
+                        });
+                    if !is_fresh
+                        && cluster.keys.append(&subject, message.clone(), None).await.is_ok()
+                    {
                         announced.insert(subject, (message, Instant::now()));
                     }
                 }

@@ -13,7 +13,6 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::cluster::Cluster;
 use super::intake::{Book, Intake};
-use super::ledger::ORPHAN_AGE;
 use super::link::{PATIENCE, RETRY, unavailable};
 use super::record::{Record, decode, encode};
 use crate::job::{Ending, JobId, Outcome, Request, Status};
@@ -82,7 +81,7 @@ async fn keep_books(intake: Arc<Intake>) {
         let mut kept = intake.follow().await;
         if swept.elapsed() >= SWEEP {
             for Book { store, ledger } in intake.books() {
-                kept = kept.and(ledger.sweep(store, ORPHAN_AGE).await);
+                kept = kept.and(ledger.sweep(store).await);
             }
             swept = Instant::now();
         }
@@ -152,7 +151,9 @@ impl Jobs for Front {
             while !*self.stopped.borrow() {
                 let record = self.wait(self.intake.memory(), id, OUTAGE).await;
                 let record = record.map_err(|refusal| match refusal {
-                    Refusal::UnknownJob => unavailable("it restarted, and the job was in its memory"),
+                    Refusal::UnknownJob => {
+                        unavailable("it restarted, and the job was in its memory")
+                    }
                     other => other,
                 })?;
                 if let Some(outcome) = record.outcome() {
@@ -194,7 +195,9 @@ impl Jobs for Front {
             let _ = tokio::time::timeout(PATIENCE, self.intake.follow()).await;
             let mut live: Vec<_> =
                 self.intake.books().iter().flat_map(|book| book.ledger.live()).collect();
-            live.sort_unstable_by_key(|(receipt, state)| (*state == State::Queued, receipt.accepted));
+            live.sort_unstable_by_key(|(receipt, state)| {
+                (*state == State::Queued, receipt.accepted)
+            });
             let running = live.iter().filter(|(_, state)| *state == State::Running).count();
             let jobs = live.iter().take(Row::SHOWN).map(|(job, state)| Row::pending(job, *state));
             let (capacity, queued) = (self.intake.capacity, live.len() - running);

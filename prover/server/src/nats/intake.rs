@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::cluster::Cluster;
 use super::ledger::Ledger;
-use super::link::{PATIENCE, RETRY};
+use super::link::{PATIENCE, RETRY, unavailable};
 use super::record::{Object, Phase, Record};
 use super::store::Store;
 use crate::Config;
@@ -177,7 +177,7 @@ async fn create(store: &Store, record: &mut Record) -> Result<Record, Refusal> {
                 // The expired record that this was to replace has been removed meanwhile.
                 Ok(None) => {
                     record.revision = 0;
-                    super::link::unavailable("the job's record is contended")
+                    unavailable("the job's record is contended")
                 }
                 Err(refusal) => refusal,
             },
@@ -207,9 +207,13 @@ fn check(key: &KeyInfo, payload: &Payload) -> Result<(), Refusal> {
     let (KeyInfo { name, curve, wires, .. }, found) = (key, witness.values().len());
     if witness.curve().to_string() != *curve {
         let field = witness.curve();
-        invalid(format!("the witness is over the field of {field}, but {name} is a key for {curve}"))
+        invalid(format!(
+            "the witness is over the field of {field}, but {name} is a key for {curve}"
+        ))
     } else if found != *wires {
-        invalid(format!("the witness has {found} values, but {name} is for a circuit of {wires} wires"))
+        invalid(format!(
+            "the witness has {found} values, but {name} is for a circuit of {wires} wires"
+        ))
     } else {
         Ok(())
     }

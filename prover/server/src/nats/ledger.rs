@@ -15,7 +15,7 @@ use crate::refusal::Refusal;
 
 /// How long a payload that no record names is left alone after its last chunk. An upload that is
 /// still going has its record, or has failed, in far less.
-pub(super) const ORPHAN_AGE: Duration = Duration::from_secs(120);
+const ORPHAN_AGE: Duration = Duration::from_secs(120);
 
 /// Follows a store's records in the order of their writing. It may lag, and so what it does to the
 /// store is first checked against the record.
@@ -66,7 +66,11 @@ impl Ledger {
     }
 
     /// Reads what has been written since the last call, and reports each ending.
-    pub async fn follow(&self, store: &Store, ended: &(dyn Fn(&Receipt, &Outcome) + Sync)) -> Result<(), Refusal> {
+    pub async fn follow(
+        &self,
+        store: &Store,
+        ended: &(dyn Fn(&Receipt, &Outcome) + Sync),
+    ) -> Result<(), Refusal> {
         let _alone = self.following.lock().await;
         store.link.connected()?;
         let info = store.records.stream.get_info().await.map_err(unavailable)?;
@@ -97,11 +101,11 @@ impl Ledger {
     }
 
     /// Queues the jobs that have no message, and removes old results and unwanted payloads.
-    pub async fn sweep(&self, store: &Store, orphan_age: Duration) -> Result<(), Refusal> {
+    pub async fn sweep(&self, store: &Store) -> Result<(), Refusal> {
         let swept = async {
             self.requeue(store).await?;
             self.expire(store).await?;
-            self.remove_payloads(store, orphan_age).await
+            self.remove_payloads(store).await
         };
         // An outage is no evidence that an upload was given up.
         swept.await.inspect_err(|_| lock(&self.pages).orphans.clear())
@@ -135,7 +139,7 @@ impl Ledger {
         }
     }
 
-    async fn remove_payloads(&self, store: &Store, orphan_age: Duration) -> Result<(), Refusal> {
+    async fn remove_payloads(&self, store: &Store) -> Result<(), Refusal> {
         let listed = store.objects.list().await?;
         let (before, mut orphans) = (lock(&self.pages).orphans.clone(), HashMap::new());
         for (name, chunks) in listed {
@@ -149,7 +153,7 @@ impl Ledger {
                     let unchanged = before.get(&name).filter(|seen| seen.0 == chunks);
                     let since = unchanged.map_or_else(Instant::now, |seen| seen.1);
                     orphans.insert(name.clone(), (chunks, since));
-                    unchanged.is_some() && since.elapsed() >= orphan_age
+                    since.elapsed() >= ORPHAN_AGE
                 }
                 Err(outage @ Refusal::Unavailable(_)) => return Err(outage),
                 Err(_) => false,

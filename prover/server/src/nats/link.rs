@@ -70,9 +70,11 @@ impl Link {
             options = options.add_root_certificates(path.clone()).require_tls(true);
         }
 
-        let hosts = addresses.iter().map(|address| format!("{}:{}", address.host(), address.port()));
+        let hosts =
+            addresses.iter().map(|address| format!("{}:{}", address.host(), address.port()));
         let action = format!("connect to NATS at {}", hosts.collect::<Vec<_>>().join(", "));
-        let client = options.connect(addresses).await.map_err(|error| Error::system(action, error))?;
+        let client =
+            options.connect(addresses).await.map_err(|error| Error::system(action, error))?;
         let mut context = jetstream::new(client.clone());
         context.set_timeout(PATIENCE);
         Ok(Link { client, context, name, replicas: config.replicas.get() })

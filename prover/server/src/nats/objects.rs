@@ -113,7 +113,8 @@ impl Objects {
 
     /// The name and the number of chunks of each object, whole or not.
     pub async fn list(&self) -> Result<Vec<(String, usize)>, Refusal> {
-        let (subjects, prefix) = (self.log.subjects(&self.chunks("*")).await?, self.chunks("").len());
+        let (subjects, prefix) =
+            (self.log.subjects(&self.chunks("*")).await?, self.chunks("").len());
         Ok(subjects.into_iter().map(|(subject, count)| (subject[prefix..].into(), count)).collect())
     }
 }

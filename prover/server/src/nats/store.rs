@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_nats::jetstream::stream::{self, RetentionPolicy, StorageType};
 use futures_util::StreamExt;
 use lockstep_engine::Priority;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::cluster::key_token;
 use super::link::Link;
@@ -122,7 +122,7 @@ impl Store {
 
     /// Waits until a job has ended or the deadline has passed, through any outage.
     pub async fn wait(&self, id: JobId, deadline: Instant) -> Result<Option<Record>, Refusal> {
-        let mut ended = self.link.listen(&format!("ended.{id}")).await?;
+        let mut bell = None;
         loop {
             let read = self.read(id).await;
             let is_final = match &read {
@@ -132,7 +132,14 @@ impl Store {
             if is_final || Instant::now() >= deadline {
                 return read;
             }
-            let _ = timeout_at(deadline.min(Instant::now() + POLL), ended.next()).await;
+            let next = deadline.min(Instant::now() + POLL);
+            match &mut bell {
+                None if read.is_ok() => {
+                    bell = Some(self.link.listen(&format!("ended.{id}")).await?)
+                }
+                None => sleep_until(next).await,
+                Some(bell) => drop(timeout_at(next, bell.next()).await),
+            }
         }
     }
 

@@ -83,10 +83,7 @@ impl Task<'_> {
     async fn run(&self, id: JobId) -> Result<Verdict, Refusal> {
         let mut record = self.store.read(id).await?.ok_or(Refusal::UnknownJob)?;
         let was_running = match record.phase {
-            Phase::Ended(_) => {
-                self.store.objects.remove(&record.object.name).await?;
-                return Ok(Verdict::Settled);
-            }
+            Phase::Ended(ref outcome) => return self.end(&record, outcome.clone()).await,
             Phase::Running { .. } if self.is_held(id).await? => return Ok(Verdict::Held),
             Phase::Running { .. } => true,
             Phase::Queued => false,
@@ -95,10 +92,15 @@ impl Task<'_> {
         if record.attempts >= attempts {
             let failure = Refusal::Internal("its worker died or lost its connection".into());
             let outcome = Outcome::new(&record.receipt, Ending::failed(&failure));
-            return self.end(&record, given_up(outcome, record.attempts)).await;
+            // This must not prevail over a worker that has given the job back meanwhile. The next
+            // delivery finds which it was, and tidies up.
+            record.phase = Phase::Ended(given_up(outcome, record.attempts));
+            self.store.replace(&mut record).await?;
+            return Ok(Verdict::Again(Duration::ZERO));
         }
 
-        let (floor, is_suspect) = (&self.shop.floor, was_running && record.attempts + 1 == attempts);
+        let (floor, is_suspect) =
+            (&self.shop.floor, was_running && record.attempts + 1 == attempts);
         let _shared = if is_suspect { None } else { Some(floor.read().await) };
         let _alone = if is_suspect { Some(floor.write().await) } else { None };
         let calls = self.store.link.listen(&format!("held.{id}")).await?;
@@ -150,8 +152,8 @@ impl Task<'_> {
             () = self.ended_elsewhere(record) => return Ok(Verdict::Settled),
             () = self.stopping() => return self.release(record, 1, Duration::ZERO).await,
         };
-        let outcome =
-            outcome.unwrap_or_else(|refusal| Outcome::new(&record.receipt, Ending::failed(&refusal)));
+        let outcome = outcome
+            .unwrap_or_else(|refusal| Outcome::new(&record.receipt, Ending::failed(&refusal)));
         let Ending::Failed { error, bad_input: false } = &outcome.ending else {
             return self.end(record, outcome).await;
         };

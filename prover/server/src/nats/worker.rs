@@ -49,7 +49,8 @@ impl Worker {
         let devices = Vec::from_iter(devices);
         let default = JOBS_PER_DEVICE * devices.len();
         let jobs = config.nats.worker_jobs.map_or(default, usize::from).min(1 << 16) as u32;
-        let (prover, runtime) = (Arc::new(Prover::new(config, devices)?), crate::server::runtime()?);
+        let (prover, runtime) =
+            (Arc::new(Prover::new(config, devices)?), crate::server::runtime()?);
         let cluster = Arc::new(runtime.block_on(Cluster::join(&config.nats))?);
         let shop = Arc::new(Shop {
             cluster: cluster.clone(),
@@ -73,7 +74,13 @@ impl Worker {
             Ok::<_, Refusal>(tokio::spawn(work))
         };
         let working = runtime.block_on(start).map_err(|error| Error::system("start", error))?;
-        Ok(Worker { shop, drain_limit: config.drain_limit, closed, working: Some(working), runtime })
+        Ok(Worker {
+            shop,
+            drain_limit: config.drain_limit,
+            closed,
+            working: Some(working),
+            runtime,
+        })
     }
 
     /// Works until SIGTERM or Ctrl-C, and then [drains](Self::drain). A second signal cuts the

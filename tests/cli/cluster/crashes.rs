@@ -1,0 +1,226 @@
+//! Whatever is killed, every accepted job ends with one result.
+
+use std::sync::Mutex;
+use std::thread;
+use std::time::Duration;
+
+use super::rig::{JSON, Rig, WTNS, call, example, until};
+use super::{QUEUE, RECORDS, WITNESSES};
+
+/// Clients submit without pause, and repeat what was not answered, while each kind of process is
+/// killed in turn.
+#[test]
+#[ignore = "needs nats-server"]
+fn nats_server_and_worker_are_killed_under_load() {
+    const CLIENTS: usize = 3;
+    const JOBS: usize = 12;
+    // A witness takes several chunks.
+    let mut rig = Rig::new("queue_jobs = 8\n[nats]\nattempts = 10", "max_payload: 32768");
+    rig.sandbox.succeeds("test-key --log-size 12 --out keys --backend cpu");
+    let witness = rig.sandbox.read("keys/witness.wtns");
+    let (mut server, mut workers) = (rig.server(""), [rig.worker("keys"), rig.worker("keys")]);
+    let (url, ids) = (Mutex::new(server.url.clone()), Mutex::new(Vec::new()));
+
+    let submit = |name: &str| {
+        until("the job is accepted", || {
+            let url = format!("{}/v1/keys/circuit/jobs", url.lock().unwrap());
+            let (status, answer) = call("POST", &url, &[("idempotency-key", name)], &witness);
+            assert!(matches!(status, 0 | 202 | 429 | 503), "{status} {answer}");
+            Some(answer["id"].as_str()?.to_owned())
+        })
+    };
+    let mut early = Vec::new();
+    thread::scope(|scope| {
+        for client in 0..CLIENTS {
+            let (submit, ids) = (&submit, &ids);
+            scope.spawn(move || {
+                for name in (0..JOBS).map(|job| format!("{client}-{job}")) {
+                    let id = submit(&name);
+                    ids.lock().unwrap().push((name, id));
+                }
+            });
+        }
+        for round in 0..6 {
+            let accepted = || ids.lock().unwrap().get(4 + 5 * round).cloned();
+            until("more jobs are accepted", accepted);
+            let (_, id) = ids.lock().unwrap()[round].clone();
+            early.push((id.clone(), server.result(&id)));
+            match round % 3 {
+                0 => workers[round % 2] = rig.worker("keys"),
+                1 => {
+                    server.process.signal("KILL");
+                    server = rig.server("");
+                    *url.lock().unwrap() = server.url.clone();
+                }
+                _ => {
+                    rig.kill_nats();
+                    rig.start_nats();
+                }
+            }
+        }
+    });
+
+    let ids = ids.into_inner().unwrap();
+    let results: Vec<_> = ids.iter().map(|(_, id)| (id.clone(), server.result(id))).collect();
+    rig.await_empty(&[QUEUE]);
+    for (id, result) in results.iter().chain(&early) {
+        rig.verify("keys/circuit.zkey", result);
+        // Proofs are randomised, so a second result would differ.
+        assert_eq!(server.result(id), *result);
+    }
+    for (name, id) in &ids {
+        assert_eq!(submit(name), *id);
+    }
+    // One record for each job, and the secret of the ids.
+    assert_eq!(rig.stream(RECORDS)["num_subjects"], CLIENTS * JOBS + 1);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn nats_redelivers_a_dead_workers_job_after_everything_was_killed() {
+    let mut rig = Rig::new("", "");
+    rig.add_gate();
+    let (worker, server) = (rig.worker("keys"), rig.server(""));
+    let id = server.accept("gate", JSON, b"{}");
+    rig.await_starts(1);
+    assert_eq!(server.job(&id)["state"], "running");
+    drop((worker, server));
+    rig.kill_nats();
+
+    rig.start_nats();
+    let (_worker, server) = (rig.worker("keys"), rig.server(""));
+    rig.await_starts(2);
+    rig.open_gate();
+    rig.verify("circuit.zkey", &server.result(&id));
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn nats_leases_last_through_a_long_job_and_an_outage() {
+    let mut rig = Rig::new("[nats]\nattempts = 1", "");
+    rig.add_gate();
+    let (_workers, server) = ([rig.worker("keys"), rig.worker("keys")], rig.server(""));
+    let id = server.accept("gate", JSON, b"{}");
+    rig.await_starts(1);
+    // Several leases, and the time in which a second worker would have taken over.
+    let wait = || server.get(&format!("/v1/jobs/{id}?wait=6")).1;
+    assert_eq!(wait()["state"], "running");
+
+    rig.kill_nats();
+    until("the outage shows", || (server.get("/healthz").0 == 503).then_some(()));
+    assert_eq!(server.post("sudoku/jobs", WTNS, &example("witness.wtns")).0, 503);
+    thread::sleep(Duration::from_secs(2));
+    rig.start_nats();
+    until("all have reconnected", || (server.get("/healthz").0 == 200).then_some(()));
+    assert_eq!(wait()["state"], "running");
+
+    rig.open_gate();
+    rig.verify("circuit.zkey", &server.result(&id));
+    assert_eq!(rig.starts(), 1);
+    let proved = || Some(server.post("sudoku/prove", WTNS, &example("witness.wtns")));
+    let (_, answer) = until("memory is back", || proved().filter(|answer| answer.0 != 503));
+    rig.verify("circuit.zkey", &answer);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn nats_keeps_the_first_result_when_a_frozen_worker_wakes() {
+    let rig = Rig::new("", "");
+    rig.add_gate();
+    let (frozen, server) = (rig.worker("keys"), rig.server(""));
+    let id = server.accept("gate", JSON, b"{}");
+    rig.await_starts(1);
+    frozen.signal("STOP");
+    let _other = rig.worker("keys");
+    rig.await_starts(2);
+    rig.open_gate();
+    let first = server.result(&id);
+    rig.verify("circuit.zkey", &first);
+
+    frozen.signal("CONT");
+    frozen.signal("TERM");
+    frozen.exits_cleanly();
+    assert_eq!(server.job(&id), first);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn nats_gives_up_on_a_job_that_kills_its_workers() {
+    let rig = Rig::new("[nats]\nattempts = 2", "");
+    rig.add_gate();
+    let server = rig.server("--keys keys");
+    let id = server.accept("gate", JSON, b"{}");
+    for attempt in 1..=2 {
+        let _killed = rig.worker("keys");
+        rig.await_starts(attempt);
+    }
+    let _worker = rig.worker("keys");
+    let error = &server.result(&id)["error"];
+    assert_eq!(error, "given up after attempt 2: its worker died or lost its connection");
+    assert_eq!(rig.starts(), 2);
+    rig.await_empty(&[QUEUE, WITNESSES]);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn nats_workers_drain_or_give_their_jobs_back() {
+    let rig = Rig::new("[nats]\nattempts = 1", "");
+    rig.add_gate();
+    let (mut hurried, server) = (rig.worker("keys"), rig.server(""));
+    let id = server.accept("gate", JSON, b"{}");
+    rig.await_starts(1);
+    hurried.signal("TERM");
+    hurried.says("draining");
+    hurried.signal("TERM");
+    hurried.exits_cleanly();
+    assert_eq!(server.job(&id)["state"], "queued");
+
+    let mut patient = rig.worker("keys");
+    rig.await_starts(2);
+    patient.signal("TERM");
+    patient.says("draining");
+    until("no worker is ready", || (server.get("/healthz").0 == 503).then_some(()));
+    let later = server.accept("sudoku", WTNS, &example("witness.wtns"));
+    rig.open_gate();
+    patient.exits_cleanly();
+    rig.verify("circuit.zkey", &server.job(&id));
+    assert_eq!(server.job(&later)["state"], "queued");
+    server.process.signal("TERM");
+    server.process.exits_cleanly();
+}
+
+/// Makes by hand what a crash between two writes, or a loss of power, leaves behind.
+#[test]
+#[ignore = "needs nats-server"]
+fn nats_half_done_writes_are_mended() {
+    let rig = Rig::new("", "");
+    let (server, witness) = (rig.server("--keys keys"), example("witness.wtns"));
+    let purge = |stream: &str| rig.request(&format!("$JS.API.STREAM.PURGE.{stream}"), "");
+    let robbed = server.accept("sudoku", WTNS, &witness);
+    assert_eq!(purge(WITNESSES)["purged"], 2);
+    let unqueued = server.accept("sudoku", WTNS, &witness);
+    let subjects = rig.stream(WITNESSES)["subjects"].clone();
+    let chunk = subjects.as_object().unwrap().keys().find(|name| name.contains(".C.")).unwrap();
+    assert_eq!(purge(QUEUE)["purged"], 2);
+
+    let _worker = rig.worker("keys");
+    rig.verify("circuit.zkey", &server.result(&unqueued));
+    let error = &server.result(&robbed)["error"];
+    assert_eq!(error, "given up after attempt 3: NATS has lost the job's witness or input");
+    rig.await_empty(&[QUEUE, WITNESSES]);
+    assert_eq!(rig.request(chunk, "left after the job's end")["stream"], WITNESSES);
+    rig.await_empty(&[WITNESSES]);
+}
+
+#[test]
+#[ignore = "needs nats-server, and takes two minutes"]
+fn an_abandoned_upload_is_swept() {
+    let rig = Rig::new("", "");
+    let server = rig.server("--keys keys");
+    let id = server.accept("sudoku", WTNS, &example("witness.wtns"));
+    let chunk = format!("$O.lockstep_disk_witnesses.C.{}-0", "0".repeat(32));
+    assert_eq!(rig.request(&chunk, "half of a witness")["stream"], WITNESSES);
+    until("it is swept", || rig.stream(WITNESSES)["subjects"][&chunk].is_null().then_some(()));
+    let _worker = rig.worker("keys");
+    rig.verify("circuit.zkey", &server.result(&id));
+}
