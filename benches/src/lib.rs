@@ -23,6 +23,7 @@ mod known;
 mod kzg;
 mod measurement;
 mod msm;
+pub mod pipeline;
 mod proofs;
 mod setting;
 mod stark;
