@@ -32,6 +32,8 @@ pub struct Run {
     latencies: Vec<Duration>,
     /// The union of the kernels' intervals, if the device has timestamps.
     busy: Option<Duration>,
+    /// Its share of the time after the first answer, when the pipeline has filled.
+    steady_share: Option<f64>,
     gaps: Vec<Duration>,
     /// The means, in milliseconds.
     stages: [f64; 4],
@@ -44,7 +46,7 @@ pub struct Run {
 impl Run {
     /// The names of the columns. Times are in milliseconds.
     pub const HEADER: &str = "                    clients  jobs  ms/proof      p50      p90      \
-        p99   busy  gaps  longest  cpu/proof   host memory  device peak";
+        p99   busy steady  gaps  longest  cpu/proof   host memory  device peak";
 
     /// Takes when each of at least one job was asked for and answered, with its stages.
     pub(super) fn new(
@@ -69,6 +71,8 @@ impl Run {
         };
         let mut gaps: Vec<_> = union.as_ref().map(between).unwrap_or_default();
         gaps.sort();
+        let filled = jobs.iter().fold(to, |filled, job| filled.min(job.0.end));
+        let steady = |spans| Span::busy(spans, filled, to).div_duration_f64(to - filled);
         let mean =
             |stage: usize| jobs.iter().map(|job| job.1[stage]).sum::<f64>() / jobs.len() as f64;
         Run {
@@ -78,6 +82,7 @@ impl Run {
             wall: to - from,
             latencies,
             busy: union.map(|union| union.iter().map(|&(start, end)| end - start).sum()),
+            steady_share: kernels.filter(|_| filled < to).map(steady),
             gaps,
             stages: std::array::from_fn(mean),
             processor: None,
@@ -151,6 +156,7 @@ impl Run {
                 "max": self.latency_ms(100),
             },
             "busy_share": self.busy_share(),
+            "steady_busy_share": self.steady_share,
             "gaps": self.busy.map(|_| gaps),
             "stage_ms": {
                 "synthesis": synthesis, "upload": upload, "compute": compute, "finish": finish,
@@ -166,15 +172,18 @@ impl Run {
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let known = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
+        let percent = |share: Option<f64>| known(share.map(|it| format!("{:.1}%", 100.0 * it)));
         let [p50, p90, p99] = [50, 90, 99].map(|percent| self.latency_ms(percent));
         write!(
             f,
-            "{:20}{:>7}{:>6}{:>10.2}{p50:>9.1}{p90:>9.1}{p99:>9.1}{:>7}{:>6}{:>9}{:>11}{:>14}{:>13}",
+            "{:20}{:>7}{:>6}{:>10.2}{p50:>9.1}{p90:>9.1}{p99:>9.1}{:>7}{:>7}{:>6}{:>9}{:>11}\
+             {:>14}{:>13}",
             self.name,
             self.clients,
             self.jobs(),
             self.proof_ms(),
-            known(self.busy_share().map(|share| format!("{:.1}%", 100.0 * share))),
+            percent(self.busy_share()),
+            percent(self.steady_share),
             known(self.busy.map(|_| self.gaps.len().to_string())),
             known(self.gap_ms(100).map(|gap| format!("{gap:.2}"))),
             known(self.processor_ms().map(|time| format!("{time:.1}"))),
@@ -208,6 +217,7 @@ mod tests {
         assert_eq!(json["latency_ms"], json!({"p50": 30.0, "p90": 60.0, "p99": 60.0, "max": 60.0}));
         let gaps = json!({"count": 3, "total_ms": 17.0, "median_ms": 5.0, "longest_ms": 10.0});
         assert_eq!((&json["gaps"], &json["stage_ms"]["compute"]), (&gaps, &json!(67_500.0)));
+        assert_eq!(json["steady_busy_share"], 57_950.0 / 70_000.0);
         assert_eq!(run.to_string().len(), Run::HEADER.len());
 
         let blind = Run::new("test", 2, &jobs, None).to_json();

@@ -128,7 +128,7 @@ fn bars(area: &Area<'_>, runs: &[Run], (title, figure, reference): Panel, top: f
     };
     chart
         .configure_mesh()
-        .max_light_lines(0)
+        .x_max_light_lines(0)
         .disable_y_mesh()
         .bold_line_style(GRID)
         .label_style((FONT, 14))

@@ -183,8 +183,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let plot = args.plot.clone().unwrap_or_else(|| args.out.with_extension("svg"));
     let (out, plot): (&Path, &Path) = (&args.out, &plot);
     let [json, svg] = match &args.trace {
-        Some(trace) => Output::check_all([out, plot, trace]).map(|[json, svg, _]| [json, svg])?,
-        None => Output::check_all([out, plot])?,
+        Some(trace) => {
+            Output::check_all([out, plot, trace], &[]).map(|[json, svg, _]| [json, svg])?
+        }
+        None => Output::check_all([out, plot], &[])?,
     };
 
     let device = context.device()?;
