@@ -3,7 +3,7 @@
 //! Values stay raw text until they are read exactly. serde is never asked for a type that the text
 //! might not have, since its complaint would quote the value.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::Range;
 
@@ -52,7 +52,8 @@ impl Input {
         let values = Zeroizing::new(Vec::with_capacity(total.min(text.len())));
         let input = Input { curve, signals: Vec::new(), values };
         let field = Field::new(&prime(curve));
-        let mut reader = Reader { input, field, total, size_of, seen: HashSet::new() };
+        let (seen, is_whole) = Default::default();
+        let mut reader = Reader { input, field, total, size_of, seen, is_whole };
         reader.entry("", document.get(), 0)?;
         reader.finish()
     }
@@ -107,6 +108,8 @@ struct Reader<'a> {
     total: usize,
     size_of: &'a mut dyn FnMut(u64) -> Result<usize>,
     seen: HashSet<u64>,
+    /// Whether each input of the main component is given under its own name.
+    is_whole: HashMap<u64, bool>,
 }
 
 impl Reader<'_> {
@@ -135,8 +138,16 @@ impl Reader<'_> {
         if size > 0 && !self.seen.insert(hash(name)) {
             return Err(fail("is given twice"));
         }
+        // A module does not notice the overlap, which could hide a missing signal from the count.
+        let bus = name.split(['.', '[']).next().unwrap_or(name);
+        let is_whole = bus == name;
+        if size > 0 && *self.is_whole.entry(hash(bus)).or_insert(is_whole) != is_whole {
+            return Err(Error::Input(format!(
+                "bus {bus:?} is given both whole and by its members"
+            )));
+        }
         if start + size > self.total {
-            return Err(fail("overlaps another: a bus is given both whole and by its members"));
+            return Err(fail("does not fit the circuit's inputs"));
         }
 
         let mut count = 0;

@@ -104,8 +104,6 @@ impl Native {
                 return Error::Unsatisfied(format!("an assertion failed {place}"));
             } else if said("Fr_isTrue") {
                 return Error::Unsatisfied("an assertion failed".into());
-            } else if said("Signal assigned twice") || said("No more signals") {
-                return Error::Input("a bus is given both whole and by its members".into());
             } else if said("bad_alloc") {
                 return Error::generator(&self.name, "the system gave it too little memory");
             }

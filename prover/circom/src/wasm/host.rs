@@ -52,8 +52,7 @@ impl Host {
             Error::Unsatisfied(format!("{what} {places}").trim_end().to_owned())
         };
         match code {
-            1 | 6 => Error::foreign_input(),
-            2 | 3 => Error::Input("a bus is given both whole and by its members".into()),
+            1..=3 | 6 => Error::foreign_input(),
             4 => unsatisfied("an assertion failed"),
             5 => Error::MemoryLimit(self.watch.options.memory_limit.min(1 << 32)),
             7 => unsatisfied("an index is out of bounds"),

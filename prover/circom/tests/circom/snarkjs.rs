@@ -54,7 +54,7 @@ fn check_buses(circuit: &Circuit, generator: &Generator, failure: &str) {
     assert!(fails(r#""y": 4, "#, "").starts_with("input signals are missing"));
     assert!(fails(r#""y": 4"#, r#""z": 4"#).contains(r#""paths[0].points[1].z" is not an input"#));
     assert!(fails("[5, 6]", "[5]").contains(r#""paths[0].weights" has too few values"#));
-    let overlap = "a bus is given both whole and by its members";
+    let overlap = r#"bus "origin" is given both whole and by its members"#;
     assert!(fails(r#""scale""#, r#""origin": [1, 2], "scale""#).ends_with(overlap));
     // As many values as the circuit takes, but two of them twice.
     let doubled =
