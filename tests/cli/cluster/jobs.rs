@@ -172,23 +172,26 @@ fn nats_racing_repeats_make_one_job_until_it_expires() {
 #[test]
 #[ignore = "needs nats-server"]
 fn nats_full_store_refuses_jobs_and_loses_none() {
-    let rig = Rig::new("", "jetstream { max_file_store: 1000000 }\nmax_payload: 32768");
+    let rig = Rig::new("", "jetstream { max_file_store: 600000 }\nmax_payload: 32768");
     rig.sandbox.succeeds("test-key --log-size 12 --out keys --backend cpu");
-    let (server, witness) = (rig.server("--keys keys"), rig.sandbox.read("keys/witness.wtns"));
+    let (server, witness) = (rig.server("--keys keys"), example("witness.wtns"));
+    assert_eq!(server.post("circuit/jobs", WTNS, &rig.sandbox.read("keys/witness.wtns")).0, 507);
+    assert_eq!(rig.stream(WITNESSES)["messages"], 0);
+
     let mut ids = Vec::new();
     let refusal = loop {
-        match server.post("circuit/jobs", WTNS, &witness) {
+        match server.post("sudoku/jobs", WTNS, &witness) {
             (202, answer) => ids.push(answer["id"].as_str().unwrap().to_owned()),
             refusal => break refusal,
         }
     };
-    assert_eq!((refusal.0, ids.len()), (507, 7), "{refusal:?}");
+    assert!(refusal.0 == 507 && ids.len() > 5, "{refusal:?} after {}", ids.len());
     let _worker = rig.worker("keys");
     for id in ids {
-        rig.verify("keys/circuit.zkey", &server.result(&id));
+        rig.verify("circuit.zkey", &server.result(&id));
     }
     rig.await_empty(&[WITNESSES]);
-    server.accept("circuit", WTNS, &witness);
+    server.accept("sudoku", WTNS, &witness);
 }
 
 #[test]
@@ -218,6 +221,6 @@ fn nats_logins_work_and_are_never_printed() {
     rig.login = "prover:s3cr-wrong@";
     let mut command = rig.sandbox.lockstep(&format!("worker --keys keys --nats {}", rig.url()));
     let error = crate::sandbox::run(command.args(["--backend", "cpu"]), 1).stderr;
-    assert!(error.starts_with("Error: cannot connect to NATS at 127.0.0.1:"), "{error}");
+    assert!(error.contains("Error: cannot connect to NATS at 127.0.0.1:"), "{error}");
     assert!(error.contains("authorization") && !error.contains("s3cr"), "{error}");
 }

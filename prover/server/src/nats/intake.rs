@@ -141,6 +141,7 @@ impl Intake {
         }
 
         let seat = self.seat().await?;
+        book.store.fill_reserve().await?;
         let name = format!("{}-{}", receipt.id, JobId::random()?);
         let object = Object { name: name.clone(), len: payload.as_ref().len(), hash };
         let mut record = Record { receipt, object, attempts: 0, phase: Phase::Queued, revision };

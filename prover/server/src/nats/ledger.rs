@@ -103,9 +103,10 @@ impl Ledger {
     /// Queues the jobs that have no message, and removes old results and unwanted payloads.
     pub async fn sweep(&self, store: &Store) -> Result<(), Refusal> {
         let swept = async {
-            self.requeue(store).await?;
+            // What frees room goes first.
             self.expire(store).await?;
-            self.remove_payloads(store).await
+            self.remove_payloads(store).await?;
+            self.requeue(store).await
         };
         // An outage is no evidence that an upload was given up.
         swept.await.inspect_err(|_| lock(&self.pages).orphans.clear())
@@ -113,7 +114,11 @@ impl Ledger {
 
     async fn requeue(&self, store: &Store) -> Result<(), Refusal> {
         let live: Vec<_> = lock(&self.pages).live.values().cloned().collect();
-        let enqueued: HashSet<_> = store.enqueued().await?.into_iter().map(|(_, id)| id).collect();
+        let (lanes, enqueued): (HashSet<_>, HashSet<_>) =
+            store.enqueued().await?.into_iter().unzip();
+        for lane in &lanes {
+            store.clear_acknowledged(lane).await?;
+        }
         for record in live.iter().filter(|record| !enqueued.contains(&record.id())) {
             match store.read(record.id()).await {
                 Ok(Some(now)) if now.outcome().is_none() => store.enqueue(&now.receipt).await?,

@@ -95,6 +95,11 @@ impl Link {
         }
     }
 
+    /// The most bytes to put in one message. A quarter of NATS's limit is left for headers.
+    pub fn chunk_bytes(&self) -> usize {
+        (self.client.max_payload() / 4 * 3).clamp(1, 512 << 10)
+    }
+
     /// Fails at once where a request would wait for its timeout.
     pub fn connected(&self) -> Result<(), Refusal> {
         let connected = self.client.connection_state() == State::Connected;

@@ -1,14 +1,20 @@
 //! Reading and writing a stream.
 
 use async_nats::jetstream::context::{PublishAckFuture, PublishErrorKind};
+use async_nats::jetstream::response::Response;
 use async_nats::jetstream::stream::{self, RawMessageErrorKind, Stream};
 use async_nats::jetstream::{self, ErrorCode};
 use async_nats::{HeaderMap, header};
 use bytes::Bytes;
 use futures_util::TryStreamExt;
+use serde::de::IgnoredAny;
+use serde_json::json;
 
 use super::link::{Link, unavailable};
 use crate::refusal::Refusal;
+
+const ALREADY_GONE: [ErrorCode; 2] =
+    [ErrorCode::STREAM_MESSAGE_DELETE_FAILED, ErrorCode::SEQUENCE_NOT_FOUND];
 
 /// A stream. It is read from its leader, never from a replica that may lag.
 pub(super) struct Log {
@@ -83,16 +89,45 @@ impl Log {
         subjects.try_collect().await.map_err(unavailable)
     }
 
-    /// Removes a subject's messages, up to and with the number `through`.
-    pub async fn purge(&self, subject: &str, through: Option<u64>) -> Result<(), Refusal> {
+    /// Removes a message, if it is still there.
+    pub async fn delete(&self, sequence: u64) -> Result<(), Refusal> {
         self.link.connected()?;
-        let purge = self.stream.purge().filter(subject);
+        let subject = format!("STREAM.MSG.DELETE.{}", self.config.name);
+        let request = json!({ "seq": sequence, "no_erase": true });
+        match self.link.context.request(subject, &request).await.map_err(unavailable)? {
+            Response::Err { error } if !ALREADY_GONE.contains(&error.error_code()) => {
+                Err(unavailable(error))
+            }
+            Response::Err { .. } | Response::Ok(IgnoredAny) => Ok(()),
+        }
+    }
+
+    /// Removes the messages under `filter`, up to and with the number `through`.
+    pub async fn purge(&self, filter: &str, through: Option<u64>) -> Result<(), Refusal> {
+        self.link.connected()?;
+        // After such a purge, NATS 2.9 still counts the bytes against its limit, and so fills up.
+        if !self.link.client.is_server_compatible(2, 10, 0) {
+            return self.delete_each(filter, through.unwrap_or(u64::MAX)).await;
+        }
+        let purge = self.stream.purge().filter(filter);
         match through {
             Some(through) => purge.sequence(through + 1).await,
             None => purge.await,
         }
         .map(drop)
         .map_err(unavailable)
+    }
+
+    /// Does what [`purge`](Self::purge) does, but reads each message.
+    pub async fn delete_each(&self, filter: &str, through: u64) -> Result<(), Refusal> {
+        let mut from = 1;
+        while let Some(Stored { sequence, .. }) = self.next(filter, from).await?
+            && sequence <= through
+        {
+            self.delete(sequence).await?;
+            from = sequence + 1;
+        }
+        Ok(())
     }
 }
 

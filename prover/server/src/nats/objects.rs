@@ -20,8 +20,7 @@ use super::record::Object;
 use crate::payload::Payload;
 use crate::refusal::Refusal;
 
-/// The largest chunk. NATS closes a connection for which 64 MiB wait, so few are in flight.
-const CHUNK_BYTES: usize = 512 << 10;
+/// Few, since other requests wait behind them.
 const CHUNKS_IN_FLIGHT: usize = 4;
 /// How long a download may pause.
 const STALL: Duration = Duration::from_secs(15);
@@ -56,8 +55,7 @@ impl Objects {
 
     pub async fn put(&self, name: &str, payload: Payload) -> Result<(), Refusal> {
         let (bytes, subject) = (Bytes::from_owner(payload), self.chunks(name));
-        // A quarter is left for headers, and for how the server frames a delivery.
-        let step = CHUNK_BYTES.min(self.link.client.max_payload() / 4 * 3).max(1);
+        let step = self.link.chunk_bytes();
         let mut in_flight = VecDeque::new();
         for at in (0..bytes.len()).step_by(step) {
             let chunk = bytes.slice(at..bytes.len().min(at + step));

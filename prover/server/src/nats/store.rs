@@ -1,8 +1,10 @@
 //! Records, payloads and a work queue, all on disk or all in memory.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use async_nats::jetstream::stream::{self, RetentionPolicy, StorageType};
+use bytes::Bytes;
 use futures_util::StreamExt;
 use lockstep_engine::Priority;
 use tokio::time::{Instant, sleep_until, timeout_at};
@@ -17,6 +19,8 @@ use crate::refusal::Refusal;
 
 /// How often those who wait look for themselves.
 pub(super) const POLL: Duration = Duration::from_secs(1);
+/// Room for the results of a full queue.
+const RESERVE_BYTES: usize = 512 << 10;
 
 /// The jobs of one key and priority, which have a consumer of their own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -46,9 +50,11 @@ pub(super) struct Store {
     pub place: &'static str,
     pub records: Log,
     pub objects: Objects,
-    /// Nothing but an acknowledgement removes a message: purges and delivery limits have made
-    /// work queues stall or lose messages in several versions of NATS.
+    /// A message stays until it is acknowledged: purges and delivery limits have made work queues
+    /// stall or lose messages in several versions of NATS.
     pub queue: Log,
+    /// Zeros that hold room. A full NATS refuses every write, even one that would free a payload.
+    reserve: Log,
 }
 
 impl Store {
@@ -66,21 +72,56 @@ impl Store {
             records: Log::new(link, records).await?,
             objects: Objects::new(link, place, storage).await?,
             queue: Log::new(link, queue).await?,
+            reserve: Log::new(link, config("reserve")).await?,
         })
     }
 
     pub async fn create(&self) -> Result<(), Refusal> {
         self.records.create().await?;
         self.objects.log.create().await?;
+        self.reserve.create().await?;
         self.queue.create().await
     }
 
+    fn reserve_subject(&self, part: impl Display) -> String {
+        self.link.subject(format_args!("{}.reserve.{part}", self.place))
+    }
+
+    /// Makes sure of the room in which accepted jobs end, before another is accepted.
+    pub async fn fill_reserve(&self) -> Result<(), Refusal> {
+        let (held, bytes) =
+            (self.reserve.subjects(&self.reserve_subject("*")).await?, self.link.chunk_bytes());
+        for subject in (0..RESERVE_BYTES.div_ceil(bytes)).map(|part| self.reserve_subject(part)) {
+            if held.iter().all(|(other, _)| *other != subject) {
+                self.reserve.append(&subject, vec![0; bytes].into(), Some(0)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes by compare-and-set, and gives up the reserve if there is no other room.
+    async fn append(
+        &self,
+        log: &Log,
+        subject: &str,
+        message: Bytes,
+        expected: u64,
+    ) -> Result<Option<u64>, Refusal> {
+        match log.append(subject, message.clone(), Some(expected)).await {
+            Err(Refusal::Storage(_)) => {
+                self.reserve.purge(&self.reserve_subject("*"), None).await?;
+                log.append(subject, message, Some(expected)).await
+            }
+            other => other,
+        }
+    }
+
     /// The subject of a job's record, or with `*` of all.
-    pub fn record_subject(&self, id: impl std::fmt::Display) -> String {
+    pub fn record_subject(&self, id: impl Display) -> String {
         self.link.subject(format_args!("{}.jobs.{id}", self.place))
     }
 
-    pub fn queue_subject(&self, lane: &Lane, id: impl std::fmt::Display) -> String {
+    pub fn queue_subject(&self, lane: &Lane, id: impl Display) -> String {
         self.link.subject(format_args!("{}.queue.{}.{id}", self.place, lane.name('.')))
     }
 
@@ -95,7 +136,7 @@ impl Store {
     /// Writes a record, unless another has been written since its revision was read.
     pub async fn replace(&self, record: &mut Record) -> Result<bool, Refusal> {
         let subject = self.record_subject(record.id());
-        let written = self.records.append(&subject, encode(record), Some(record.revision)).await?;
+        let written = self.append(&self.records, &subject, encode(record), record.revision).await?;
         record.revision = written.unwrap_or(record.revision);
         Ok(written.is_some())
     }
@@ -114,9 +155,9 @@ impl Store {
                 record = self.reread(&record).await?.ok_or(Refusal::UnknownJob)?;
             }
         }
+        self.link.ring(&format!("ended.{}", record.id())).await;
         // If this fails, a sweep removes it.
         let _ = self.objects.remove(&record.object.name).await;
-        self.link.ring(&format!("ended.{}", record.id())).await;
         Ok(record)
     }
 
@@ -146,9 +187,21 @@ impl Store {
     /// Puts a job in the work queue, unless it is there.
     pub async fn enqueue(&self, receipt: &Receipt) -> Result<(), Refusal> {
         let subject = self.queue_subject(&Lane::of(receipt), receipt.id);
-        self.queue.append(&subject, encode(&receipt.id), Some(0)).await?;
+        self.append(&self.queue, &subject, encode(&receipt.id), 0).await?;
         self.link.ring("work").await;
         Ok(())
+    }
+
+    /// Removes the messages of a lane that its consumer has left behind, as it may when NATS is
+    /// killed. They would never be delivered, and would keep their jobs from being queued again.
+    pub async fn clear_acknowledged(&self, lane: &Lane) -> Result<(), Refusal> {
+        // A lane has no consumer until a worker has asked for its jobs.
+        let Ok(consumer) = self.queue.stream.consumer_info(lane.name('_')).await else {
+            return Ok(());
+        };
+        self.queue
+            .delete_each(&self.queue_subject(lane, "*"), consumer.ack_floor.stream_sequence)
+            .await
     }
 
     /// The jobs that have a message in the work queue, delivered or not.
