@@ -7,7 +7,7 @@ use lockstep::groth16::{self, ProveOptions, TestCircuit, WitnessKind, prove_once
 use lockstep::{Curve, Device, Error, Result};
 use lockstep_conformance::{Level, Outcome, Suite};
 
-use crate::partner::{Partner, conforms, cpu, number, proves_as_the_cpu};
+use crate::partner::{Partner, STAGING_BYTES, conforms, cpu, number, proves_as_the_cpu};
 
 const FIELD: Field = Field::BabyBear;
 
@@ -32,6 +32,17 @@ fn a_pair_that_agrees_conforms_and_proves() {
     let device = pair(&Partner::sound());
     assert!(conforms(&device, &Suite::new(Level::Tiny)).all_passed());
     proves_as_the_cpu(&device);
+}
+
+#[test]
+fn a_pair_stages_for_both_devices_and_times_the_first() {
+    let device = Partner::sound().registry().open(Some("partner+partner")).unwrap();
+    assert_eq!((device.info().timestamps, device.info().staging_bytes), (true, 2 * STAGING_BYTES));
+    let (queue, recording) = (device.queue().unwrap(), device.meter().record());
+    let column = queue.alloc(FIELD, 8, 1, "a column").unwrap();
+    queue.powers(number(1), number(3), column.view()).unwrap();
+    queue.finish().unwrap();
+    assert_eq!(recording.take().len(), 1);
 }
 
 #[test]

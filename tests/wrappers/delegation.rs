@@ -8,7 +8,7 @@ use lockstep::{Curve, Device, Error};
 use lockstep_conformance::{Level, Outcome, Suite};
 use rayon::prelude::*;
 
-use crate::partner::{NAME, Partner, conforms, cpu, number, proves_as_the_cpu};
+use crate::partner::{NAME, Partner, STAGING_BYTES, conforms, cpu, number, proves_as_the_cpu};
 
 const FIELD: Element = Element::Field(Field::BabyBear);
 const ROWS: usize = 1024;
@@ -88,6 +88,17 @@ fn a_backend_that_lacks_nothing_delegates_nothing_and_moves_no_more() {
     conforms(&cpu, &suite);
     assert_eq!((records(&device), device.meter().counters()), (vec![], cpu.meter().counters()));
     assert_eq!(device.meter().operations(), cpu.meter().operations());
+}
+
+#[test]
+fn delegated_work_is_no_span_of_the_device() {
+    let device = Partner::lacking(|operation, _| operation == Operation::Ntt).device();
+    assert_eq!((device.info().timestamps, device.info().staging_bytes), (true, STAGING_BYTES));
+    let (queue, recording) = (device.queue().unwrap(), device.meter().record());
+    queue.ntt(powers(&queue).view(), forward()).unwrap();
+    queue.finish().unwrap();
+    let timed: Vec<_> = recording.take().iter().map(|span| span.operation).collect();
+    assert_eq!(timed, [Operation::Powers]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ use lockstep::{Device, Registry, Result};
 use lockstep_conformance::{Level, Outcome, Report, Suite};
 
 pub const NAME: &str = "partner";
+pub const STAGING_BYTES: u64 = 1000;
 
 /// A provider of one such device.
 #[derive(Clone)]
@@ -70,6 +71,8 @@ impl Partner {
 
     fn info(&self) -> DeviceInfo {
         DeviceInfo::new(NAME, "a partner", self.kind, 1 << 40, u64::MAX)
+            .with_staging(STAGING_BYTES)
+            .with_timestamps(true)
     }
 
     fn require(&self, operation: Operation, element: Element) -> Result<()> {

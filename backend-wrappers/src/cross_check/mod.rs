@@ -19,7 +19,7 @@ use crate::lock;
 /// which nothing has written agree, and a source is read only once.
 ///
 /// The meter is the first device's. It counts the caller's transfers but not the comparisons, and
-/// lists what either device delegates.
+/// lists what either device delegates. Its spans are those of the first device alone.
 pub struct CrossCheck {
     pair: Arc<Pair>,
 }
@@ -55,6 +55,8 @@ impl CrossCheck {
             a.products_per_second.min(b.products_per_second),
         );
         let info = info.with_driver(format!("{} + {}", a.driver, b.driver));
+        let info =
+            info.with_staging(a.staging_bytes + b.staging_bytes).with_timestamps(a.timestamps);
         let (steps, forwarded) = (AtomicU64::new(0), Mutex::new(second.meter().delegated()));
         CrossCheck { pair: Arc::new(Pair { devices: [first, second], info, steps, forwarded }) }
     }

@@ -18,7 +18,8 @@ pub use survey::lacking;
 /// A backend with every operation: those of a device, and for the rest those of `cpu`.
 ///
 /// Each call goes to the device first, and to `cpu` if the device refuses it as
-/// [unsupported](Error::Unsupported). [`Meter::delegated`] lists those calls.
+/// [unsupported](Error::Unsupported). [`Meter::delegated`] lists those calls, and they are no
+/// [spans](lockstep_backend_api::Span) of the device.
 ///
 /// Cells move only when the other side reads them, and then stay valid on both until one writes
 /// them. So a chain of delegated operations moves its inputs once, and a resident matrix moves once

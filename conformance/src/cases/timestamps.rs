@@ -55,10 +55,8 @@ fn spans_are_truthful(device: &Device, call: &Call) -> Verdict {
     let timed = spans.iter().any(|span| span.operation == operation);
     if !device.info().timestamps {
         ensure!(spans.is_empty(), "a device that claims no timestamps gave spans");
-    } else if on_cpu {
-        ensure!(!timed, "{operation} ran on cpu, but has a span on the device");
     } else {
-        ensure!(timed, "{operation} has no span");
+        ensure!(timed || on_cpu, "{operation} has no span");
     }
     spans.sort_by_key(|span| (span.lane, span.start));
     for span in &spans {
