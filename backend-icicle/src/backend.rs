@@ -13,7 +13,7 @@ use crate::library::{Fault, Function, Setting, Target};
 use crate::memory::Pool;
 use crate::ntt::CosetTable;
 use crate::queue::Queue;
-use crate::{domain, extension, inverse, lock, merkle, msm, ntt, rows};
+use crate::{combine, domain, extension, inverse, lock, matrix, merkle, msm, ntt, rows};
 
 pub fn cores() -> usize {
     static CORES: LazyLock<usize> =
@@ -43,7 +43,7 @@ impl Context {
         Context { target, info, meter, pool, cosets: Mutex::default(), abilities }
     }
 
-    fn has(&self, ability: Ability) -> bool {
+    pub fn has(&self, ability: Ability) -> bool {
         self.abilities.as_ref().is_none_or(|abilities| abilities.contains(&ability))
     }
 
@@ -71,12 +71,17 @@ impl Context {
         let Work { operation, element, rows, columns, .. } = *work;
         let bytes = match (operation, element) {
             _ if !self.holds(element) => None,
-            (Op::Clear | Op::Copy | Op::Gather, _) | (Op::Powers, Element::Field(_)) => Some(0),
+            (Op::Clear | Op::Copy | Op::Gather, _)
+            | (Op::Powers | Op::Transpose, Element::Field(_)) => Some(0),
             (Op::Inverse, Element::Field(field)) => {
                 Some(inverse::workspace(field, rows.saturating_mul(columns)))
             }
             (Op::Ntt | Op::Lde, Element::Field(field)) if self.has(Ability::Transforms(field)) => {
                 ntt::workspace(self, field, rows)
+            }
+            (Op::Combine, Element::Field(field)) => Some(combine::workspace(field, rows, columns)),
+            (Op::MatMul, Element::Field(field)) if self.has(Ability::Products(field)) => {
+                Some(matrix::workspace(field))
             }
             (Op::Msm, Element::Point(group)) => Some(msm::workspace(group, rows, columns)),
             (Op::MapRows, Element::Field(field)) => Some(rows::workspace(self, field, rows)),

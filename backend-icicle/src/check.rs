@@ -14,11 +14,13 @@ use crate::memory::{Allocation, Matrix};
 use crate::merkle::Keccak;
 use crate::queue::Queue;
 use crate::vector::Vectors;
-use crate::{inverse, lock, msm, ntt, transfer};
+use crate::{inverse, lock, matrix, msm, ntt, transfer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ability {
     Vectors(Field),
+    Transposes(Field),
+    Products(Field),
     Transforms(Field),
     Trees(Field),
     Sums(Group),
@@ -49,6 +51,8 @@ pub fn abilities(target: &'static Target, info: &DeviceInfo) -> Result<Abilities
         if !note(Ability::Vectors(field), verdict)? {
             continue;
         }
+        note(Ability::Transposes(field), transposes(&vectors))?;
+        note(Ability::Products(field), products(&vectors))?;
         note(Ability::Transforms(field), transforms(&vectors))?;
         if field.is_small() {
             note(Ability::Trees(field), trees(&vectors))?;
@@ -119,12 +123,36 @@ fn arithmetic(vectors: &Vectors<'_>) -> Result<()> {
     vectors.sample(cells, 3, output)?;
     vectors.product(right, output)?;
     check("a slice and a total", [c * d * radix, d])?;
+    vectors.scale_by_cell(left.rows(1, 1), right, output)?;
+    check("a resident scalar", [b * c * radix, b * d * radix])?;
     inverse::invert(vectors, left, output)?;
     check("an inverse", [a.inverse(), b.inverse()])?;
     queue.fill(output, 0xFF)?;
     vectors.reduce(output, output)?;
     let largest = Scalar::from_le_bytes(field, &vec![0xFF; field.bytes()]);
     check("a reduction", [largest * vectors.radix_inverse; 2])
+}
+
+fn transposes(vectors: &Vectors<'_>) -> Result<()> {
+    let values: [_; 6] = sample(vectors.field);
+    let (_held, cells) = upload(vectors.queue, vectors.field.into(), &stored(values.repeat(2)))?;
+    let (input, output) = (cells.rows(0, 6), cells.rows(6, 6));
+    vectors.transpose(input.shaped(3, 2), output)?;
+    expect(vectors, "a transposition", output, &[0, 3, 1, 4, 2, 5].map(|i| values[i]))
+}
+
+fn products(vectors: &Vectors<'_>) -> Result<()> {
+    let values: [_; 16] = sample(vectors.field);
+    let (_held, cells) = upload(vectors.queue, vectors.field.into(), &stored(values))?;
+    let left = cells.shaped(3, 2);
+    let cell = |at: usize| [0, 1].map(|k| values[3 * k + at % 3] * values[6 + at / 3 * 2 + k]);
+    (1..=2).try_for_each(|columns| {
+        let (right, output) =
+            (cells.rows(6, 4).shaped(2, columns), cells.rows(10, 6).shaped(3, columns));
+        matrix::multiply(vectors, left, right, output)?;
+        let expected: Vec<_> = (0..output.len()).map(cell).map(|[a, b]| a + b).collect();
+        expect(vectors, "a matrix product", output, &expected)
+    })
 }
 
 fn transforms(vectors: &Vectors<'_>) -> Result<()> {
@@ -157,11 +185,10 @@ fn trees(vectors: &Vectors<'_>) -> Result<()> {
     keccak.hash(text.cast(1).rows(0, 6), digests)?;
     require(queue, download(queue, digests)?[32..40] == DIGEST, "Keccak-256", field)?;
 
+    transposes(vectors)?;
     let values: [_; 8] = sample(field);
     let (_held, cells) = upload(queue, field.into(), &stored(values.repeat(2)))?;
     let (input, output) = (cells.rows(0, 8), cells.rows(8, 8));
-    vectors.transpose(input.shaped(4, 2), output)?;
-    expect(vectors, "a transposition", output, &[0, 4, 1, 5, 2, 6, 3, 7].map(|i| values[i]))?;
     vectors.bit_reverse(input.cast(2 * field.bytes()), output.cast(2 * field.bytes()))?;
     expect(vectors, "a bit reversal", output, &[0, 1, 4, 5, 2, 3, 6, 7].map(|i| values[i]))
 }

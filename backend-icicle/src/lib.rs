@@ -20,10 +20,12 @@
 
 mod backend;
 mod check;
+mod combine;
 mod domain;
 mod extension;
 mod inverse;
 mod library;
+mod matrix;
 mod memory;
 mod merkle;
 mod msm;

@@ -206,6 +206,13 @@ impl Matrix {
         self.columns(index, 1)
     }
 
+    /// A column from the first cell of a row to its last, and the distance between those cells.
+    pub fn row(self, index: usize) -> (Self, usize) {
+        let rows = (self.columns - 1) * self.stride + 1;
+        let step = if self.columns == 1 { 1 } else { self.stride };
+        (Matrix { rows, columns: 1, stride: rows, ..self.rows(index, 1) }, step)
+    }
+
     pub fn each_column(self) -> impl Iterator<Item = Matrix> {
         (0..self.columns).map(move |index| self.column(index))
     }

@@ -113,7 +113,8 @@ fn describe(target: &Target) -> Result<(DeviceInfo, u64)> {
         let description = format!("{processor}, {} threads", cores());
         let (bytes, rate) = (host_memory(), 10_000_000 * cores() as u64);
         let info = DeviceInfo::new(id, description, DeviceKind::Cpu, bytes, rate);
-        return Ok((info.with_driver(driver), bytes));
+        // Its calls are synchronous, so the host's clock tells when it works.
+        return Ok((info.with_driver(driver).with_timestamps(true), bytes));
     };
     let (total, free) = target.memory().map_err(|fault| fault.error(target.place))?;
     let (card, cuda) = card(ordinal).unwrap_or((format!("card {ordinal}"), "CUDA".into()));

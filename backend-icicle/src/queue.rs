@@ -2,28 +2,36 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use lockstep_backend_api::raw::{BackendQueue, Handle, Op, Resident, View};
-use lockstep_backend_api::{Element, Encoding, Field, Meter, Result, Source};
+use lockstep_backend_api::{
+    Element, Encoding, Field, Meter, Operation, Result, Source, Span, Work,
+};
 
 use crate::backend::Context;
 use crate::library::Runtime;
 use crate::library::abi::Address;
 use crate::memory::{Allocation, Matrix};
 use crate::vector::Vectors;
-use crate::{extension, inverse, merkle, msm, ntt, rows, transfer};
+use crate::{combine, extension, inverse, matrix, merkle, msm, ntt, rows, transfer};
 
 pub struct Queue {
     pub context: Arc<Context>,
     pub stream: Address,
+    /// Tells its spans from those of other queues.
+    lane: u64,
     /// Cached tables that enqueued work reads.
     borrowed: RefCell<Vec<Arc<Allocation>>>,
 }
 
 impl Queue {
     pub fn new(context: Arc<Context>) -> Result<Self> {
+        static NEXT_LANE: AtomicU64 = AtomicU64::new(0);
         let stream = context.pool.take_stream().map_err(|fault| context.error(fault))?;
-        Ok(Queue { context, stream, borrowed: RefCell::default() })
+        let lane = NEXT_LANE.fetch_add(1, Ordering::Relaxed);
+        Ok(Queue { context, stream, lane, borrowed: RefCell::default() })
     }
 
     pub fn runtime(&self) -> &'static Runtime {
@@ -93,6 +101,63 @@ impl Queue {
             other => Err(self.context.lacks(format!("arithmetic on {other}"))),
         }
     }
+
+    /// Does `work`, which is a span if it succeeds while the meter records.
+    fn timed<T>(&self, operation: Operation, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Context { info, meter, .. } = &*self.context;
+        let start = (info.timestamps && meter.is_recording()).then(Instant::now);
+        let result = work()?;
+        if let Some(start) = start {
+            meter.add_spans(&[Span::new(operation, self.lane, start, Instant::now())]);
+        }
+        Ok(result)
+    }
+
+    fn run(&self, op: &Op<'_>, work: Work) -> Result<()> {
+        match op {
+            Op::Clear(output) => self.fill(Matrix::of(output)?, 0),
+            Op::Copy { input, output } => self.copy(Matrix::of(input)?, Matrix::of(output)?),
+            Op::Gather(gather) => transfer::gather(self, gather),
+            Op::Powers(powers) => self.vectors_of(&powers.output)?.powers(
+                powers.first,
+                powers.ratio,
+                Matrix::of(&powers.output)?,
+            ),
+            Op::Inverse { input, output } => {
+                inverse::invert(&self.vectors_of(output)?, Matrix::of(input)?, Matrix::of(output)?)
+            }
+            Op::Ntt(op) => {
+                ntt::transform(&self.vectors_of(&op.data)?, Matrix::of(&op.data)?, &op.options)
+            }
+            Op::Lde(op) => {
+                let (input, output) = (Matrix::of(&op.input)?, Matrix::of(&op.output)?);
+                ntt::extend(&self.vectors_of(&op.output)?, input, output, &op.options)
+            }
+            Op::Msm(tasks) => msm::submit(self, tasks),
+            Op::MapRows(map) => rows::submit(self, map),
+            Op::InverseExtension { extension, input, output } => {
+                extension::invert(self, *extension, Matrix::of(input)?, Matrix::of(output)?)
+            }
+            Op::Fold(fold) => extension::fold(self, fold),
+            Op::Merkle(tree) => merkle::submit(self, tree),
+            Op::Transpose { input, output } => matrix::transpose(
+                &self.vectors_of(output)?,
+                Matrix::of(input)?,
+                Matrix::of(output)?,
+            ),
+            Op::MatMul(op) => {
+                let (left, right) = (Matrix::of(&op.left)?, Matrix::of(&op.right)?);
+                matrix::multiply(
+                    &self.vectors_of(&op.output)?,
+                    left,
+                    right,
+                    Matrix::of(&op.output)?,
+                )
+            }
+            Op::Combine(op) => combine::submit(&self.vectors_of(&op.output)?, op),
+            _ => Err(work.operation.unsupported(&self.context.info.id, work.element)),
+        }
+    }
 }
 
 impl BackendQueue for Queue {
@@ -127,7 +192,8 @@ impl BackendQueue for Queue {
     unsafe fn prepare(&self, resident: Resident<'_>) -> Result<Box<Handle>> {
         match resident {
             Resident::Bases { points, group, table_bytes, .. } => {
-                Ok(Box::new(msm::Bases::new(self, points, group, table_bytes)?))
+                let bases = || msm::Bases::new(self, points, group, table_bytes);
+                Ok(Box::new(self.timed(Operation::Msm, bases)?))
             }
             Resident::Program(program) => {
                 rows::check(&self.context, program)?;
@@ -140,34 +206,7 @@ impl BackendQueue for Queue {
     unsafe fn submit(&self, op: &Op<'_>) -> Result<()> {
         let work = op.work();
         self.context.workspace(&work)?;
-        match op {
-            Op::Clear(output) => self.fill(Matrix::of(output)?, 0),
-            Op::Copy { input, output } => self.copy(Matrix::of(input)?, Matrix::of(output)?),
-            Op::Gather(gather) => transfer::gather(self, gather),
-            Op::Powers(powers) => self.vectors_of(&powers.output)?.powers(
-                powers.first,
-                powers.ratio,
-                Matrix::of(&powers.output)?,
-            ),
-            Op::Inverse { input, output } => {
-                inverse::invert(&self.vectors_of(output)?, Matrix::of(input)?, Matrix::of(output)?)
-            }
-            Op::Ntt(op) => {
-                ntt::transform(&self.vectors_of(&op.data)?, Matrix::of(&op.data)?, &op.options)
-            }
-            Op::Lde(op) => {
-                let (input, output) = (Matrix::of(&op.input)?, Matrix::of(&op.output)?);
-                ntt::extend(&self.vectors_of(&op.output)?, input, output, &op.options)
-            }
-            Op::Msm(tasks) => msm::submit(self, tasks),
-            Op::MapRows(map) => rows::submit(self, map),
-            Op::InverseExtension { extension, input, output } => {
-                extension::invert(self, *extension, Matrix::of(input)?, Matrix::of(output)?)
-            }
-            Op::Fold(fold) => extension::fold(self, fold),
-            Op::Merkle(tree) => merkle::submit(self, tree),
-            _ => Err(work.operation.unsupported(&self.context.info.id, work.element)),
-        }
+        self.timed(work.operation, || self.run(op, work))
     }
 
     fn finish(&self) -> Result<()> {

@@ -15,7 +15,7 @@ use crate::queue::Queue;
 use crate::transfer::Staging;
 
 /// The most cells in a call on a card, where ICICLE counts in 32 bits.
-const MOST_CELLS: usize = 1 << 30;
+pub const MOST_CELLS: usize = 1 << 30;
 
 /// The most bytes in a call on the CPU, where an input may have to be copied.
 const MOST_CPU_BYTES: usize = 16 << 20;
@@ -48,6 +48,8 @@ pub struct Vectors<'q> {
 enum Left {
     None,
     Scalar(Scalar),
+    /// A scalar in ICICLE's memory, apart from the output.
+    Cell(Matrix),
     Column(Matrix),
 }
 
@@ -126,6 +128,7 @@ impl<'q> Vectors<'q> {
             let arguments = match left {
                 Left::None => [cell(right), cell(output), 0],
                 Left::Scalar(_) => [pointer(&integer), cell(right), cell(output)],
+                Left::Cell(left) => [left.address, cell(right), cell(output)],
                 Left::Column(left) => [cell(left), cell(right), cell(output)],
             };
             // SAFETY: the function takes these cells, and the CPU backend's memory is the host's.
@@ -158,6 +161,7 @@ impl<'q> Vectors<'q> {
             let mut operands = match left {
                 Left::None => vec![piece(right)],
                 Left::Scalar(_) => vec![pointer(&integer), piece(right)],
+                Left::Cell(left) => vec![left.address, piece(right)],
                 Left::Column(left) => vec![piece(left), piece(right)],
             };
             // A call that may be repeated cannot work in place.
@@ -213,6 +217,16 @@ impl<'q> Vectors<'q> {
         self.map(
             (self.functions.scalar_mul, self.functions.mul_cell),
             Left::Scalar(by),
+            input,
+            output,
+        )
+    }
+
+    /// Multiplies by the integer in a cell.
+    pub fn scale_by_cell(&self, by: Matrix, input: Matrix, output: Matrix) -> Result<()> {
+        self.map(
+            (self.functions.scalar_mul, self.functions.mul_cell),
+            Left::Cell(by),
             input,
             output,
         )

@@ -26,6 +26,8 @@ pub(crate) fn tests(name: &str, operation: &str) -> bool {
     match family(name) {
         "merkle" => operation == Operation::Merkle.name(),
         "upload_rows" => operation == Operation::Transfer.name(),
+        // An empty sum reaches the backend as a clear.
+        "mat_mul" | "combine" if operation == Operation::Clear.name() => true,
         family => family == operation || COMPOSITE.contains(&family),
     }
 }
@@ -41,6 +43,7 @@ mod tests {
         assert_eq!(cell("memory/plan/ntt/bn254-fr/256"), None);
         assert!(tests("merkle/babybear/keccak256/width/1", "merkle_commit"));
         assert!(!tests("merkle/babybear/keccak256/width/1", "gather"));
+        assert!(tests("combine/babybear/no-terms", "clear"));
         assert!(tests("groth16/bn254/dense/2^6", "sparse_mul"));
     }
 }

@@ -81,6 +81,24 @@ pub struct VectorConfig {
 }
 
 #[repr(C)]
+pub struct ProductConfig {
+    stream: Address,
+    /// Of the left factor, the right one and the result.
+    on_device: [bool; 3],
+    transposed: [bool; 3],
+    asynchronous: bool,
+    extension: Address,
+}
+
+impl ProductConfig {
+    /// An asynchronous product of resident matrices.
+    pub fn new(stream: Address, transposes_left: bool, extension: Address) -> Self {
+        let transposed = [transposes_left, false, false];
+        ProductConfig { stream, on_device: [true; 3], transposed, asynchronous: true, extension }
+    }
+}
+
+#[repr(C)]
 pub struct DomainConfig {
     pub stream: Address,
     pub asynchronous: bool,
@@ -162,6 +180,7 @@ pub struct HashConfig {
 const _: () = assert!(
     size_of::<DeviceId>() == 68
         && size_of::<VectorConfig>() == 32
+        && size_of::<ProductConfig>() == 24
         && size_of::<DomainConfig>() == 24
         && size_of::<NttConfig<8>>() == 64
         && size_of::<MsmConfig>() == 40

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub const AVAILABLE: bool = cfg!(all(target_arch = "x86_64", target_os = "linux"));
 
 /// The most arguments of a call. All are integers or pointers.
-pub const MAX_ARGUMENTS: usize = 7;
+pub const MAX_ARGUMENTS: usize = 8;
 
 static PERSONALITY: AtomicUsize = AtomicUsize::new(0);
 static EXCEPTION_TYPE: AtomicUsize = AtomicUsize::new(0);
@@ -50,7 +50,11 @@ unsafe extern "C" fn attempt(function: usize, arguments: &[usize; MAX_ARGUMENTS]
         ".cfi_lsda 0x1b, .Llockstep_icicle_catch",
         "movq %rdi, %rax",
         "movq %rsi, %r10",
-        // The seventh argument, which also aligns the stack.
+        // A word that aligns the stack, then the eighth argument and the seventh.
+        "pushq %rax",
+        ".cfi_adjust_cfa_offset 8",
+        "pushq 56(%r10)",
+        ".cfi_adjust_cfa_offset 8",
         "pushq 48(%r10)",
         ".cfi_adjust_cfa_offset 8",
         "movq (%r10), %rdi",
@@ -62,8 +66,8 @@ unsafe extern "C" fn attempt(function: usize, arguments: &[usize; MAX_ARGUMENTS]
         "3: callq *%rax",
         "xorl %edx, %edx",
         // The unwinder lands here, with the exception and the clause where an `Outcome` is returned.
-        "4: addq $8, %rsp",
-        ".cfi_adjust_cfa_offset -8",
+        "4: addq $24, %rsp",
+        ".cfi_adjust_cfa_offset -24",
         "retq",
         ".cfi_endproc",
         ".pushsection .gcc_except_table.lockstep_icicle, \"a\", @progbits",

@@ -54,7 +54,7 @@ impl Function {
 
 /// Declares some functions that come together.
 macro_rules! functions {
-    ($(#[$doc:meta])* $table:ident { $($field:ident: $name:literal,)* }) => {
+    ($(#[$doc:meta])* $table:ident { $($field:ident: $name:literal),* $(,)? }) => {
         $(#[$doc])*
         pub struct $table {
             $(pub $field: Function,)*
@@ -107,6 +107,8 @@ functions!(VectorFunctions {
     mul_cell: "mul",
     invert_cell: "inv",
 });
+
+functions!(MatrixFunctions { product: "matmul" });
 
 functions!(NttFunctions {
     transform: "ntt",
@@ -186,6 +188,7 @@ pub struct Library {
     pub directory: PathBuf,
     pub runtime: Runtime,
     pub vectors: HashMap<Field, VectorFunctions>,
+    pub matrices: HashMap<Field, MatrixFunctions>,
     pub transforms: HashMap<Field, NttFunctions>,
     pub sums: HashMap<Group, MsmFunctions>,
     pub hashes: Option<HashFunctions>,
@@ -223,11 +226,12 @@ impl Library {
             let name = format!("libicicle_{kind}_{}.so", prefix.trim_end_matches('_'));
             File::open_if_present(directory.join(name), false)
         };
-        let (mut vectors, mut transforms, mut sums) =
-            (HashMap::new(), HashMap::new(), HashMap::new());
+        let (mut vectors, mut matrices, mut transforms, mut sums) =
+            (HashMap::new(), HashMap::new(), HashMap::new(), HashMap::new());
         for (field, prefix) in FIELDS {
             let Some(file) = open("field", prefix)? else { continue };
             vectors.insert(field, VectorFunctions::find(&file, prefix)?);
+            matrices.extend(MatrixFunctions::find(&file, prefix).map(|found| (field, found)));
             transforms.extend(NttFunctions::find(&file, prefix).map(|found| (field, found)));
         }
         for (curve, g1, g2) in CURVES {
@@ -251,7 +255,17 @@ impl Library {
                 .map_err(|fault| unavailable(format!("{fault}; {INSTALL}")))?;
         }
         let (directory, (allocator, targets)) = (directory.to_owned(), Default::default());
-        Ok(Library { directory, runtime, vectors, transforms, sums, hashes, allocator, targets })
+        Ok(Library {
+            directory,
+            runtime,
+            vectors,
+            matrices,
+            transforms,
+            sums,
+            hashes,
+            allocator,
+            targets,
+        })
     }
 
     pub fn target(&'static self, place: Place) -> &'static Target {

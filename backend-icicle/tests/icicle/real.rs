@@ -12,10 +12,18 @@ const PARTS: [(Field, &str); 2] = [
     (Field::Goldilocks, "../conformance/support/icicle-small-fields.txt"),
 ];
 
+/// What only the CPU backend has for the curves.
+const CURVES_ON_CPU: (Field, &str) =
+    (Field::Bn254Fr, "../conformance/support/icicle-curves-cpu.txt");
+
 fn conforms(selector: &str) {
     let bare = IcicleProvider::new().open(Some(selector)).unwrap();
     let has = |field| bare.plan(&[Work::new(Operation::Copy, field, 1, 1)]).is_ok();
-    let parts: Vec<_> = PARTS.into_iter().filter(|&(field, _)| has(field)).collect();
+    let parts: Vec<_> = PARTS
+        .into_iter()
+        .chain((selector == "cpu").then_some(CURVES_ON_CPU))
+        .filter(|&(field, _)| has(field))
+        .collect();
     assert!(!parts.is_empty(), "this ICICLE has neither BN254 nor Goldilocks");
 
     let device = Device::new(Delegating::new(bare));
