@@ -46,7 +46,7 @@ pub(crate) fn prepare(
         None => {
             let circuit = circuit(setting)?;
             let bytes = u128::from(circuit.zkey_bytes());
-            require_memory(device, bytes, bytes * 3 / 2)?;
+            require_memory(device, circuit.device_bytes().into(), bytes * 3 / 2)?;
             key.insert(Key { circuit, zkey: circuit.zkey(device)? })
         }
     };

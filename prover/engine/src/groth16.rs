@@ -57,8 +57,11 @@ impl Key for Groth16Key {
 
     fn plan(&self, device: &Device) -> Result<KeyPlan> {
         let memory = self.zkey.plan(device)?;
-        let tables = self.table_bytes.unwrap_or(memory.table_bytes);
-        Ok(KeyPlan::new(memory.key_bytes, memory.proof_bytes).with_optional(tables))
+        let plan = KeyPlan::new(memory.key_bytes, memory.proof_bytes);
+        Ok(match memory.streamed {
+            true => plan.with_pinned(device.info().staging_bytes),
+            false => plan.with_optional(self.table_bytes.unwrap_or(memory.table_bytes)),
+        })
     }
 
     fn load(&self, device: &Device, optional_bytes: u64) -> Result<ProvingKey> {

@@ -31,6 +31,7 @@ mod proof;
 mod prover;
 mod queries;
 mod quotient;
+mod streaming;
 mod test_key;
 mod verifier;
 

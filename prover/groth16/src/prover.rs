@@ -8,7 +8,7 @@ use lockstep_backend_api::{Buffer, Device, Queue, View};
 use crate::assembly::{self, Assembler, Draft, Failure};
 use crate::background::{Threads, background};
 use crate::format::zkey::Shape;
-use crate::queries::{Queries, Sums};
+use crate::queries::{Points, Sums};
 use crate::quotient::Constraints;
 use crate::{
     Error, LoadOptions, Phases, Proof, ProveOptions, PublicSignals, Result, VerifyingKey, Witness,
@@ -22,7 +22,7 @@ pub struct ProvingKey {
     device: Device,
     host: HostPart,
     constraints: Constraints,
-    queries: Queries,
+    points: Points,
 }
 
 impl ProvingKey {
@@ -36,11 +36,11 @@ impl ProvingKey {
         let host = HostPart::read(zkey)?;
         let queue = device.queue()?;
         let phases = Phases::new(&queue, options.observer.as_deref(), 3);
-        let plan = |_: &Queue| Ok(budget::plan_resident(device, &zkey.shape, options.table_bytes)?);
-        let table_bytes = phases.run("plan", plan)?;
+        let plan = |_: &Queue| Ok(budget::plan_key(device, &zkey.shape, options.table_bytes)?);
+        let placement = phases.run("plan", plan)?;
         let constraints = phases.run("load matrices", |queue| Constraints::load(queue, zkey))?;
-        let queries = phases.run("load points", |queue| Queries::load(queue, zkey, table_bytes))?;
-        Ok(ProvingKey { device: device.clone(), host, constraints, queries })
+        let points = phases.run("load points", |queue| Points::load(queue, zkey, placement))?;
+        Ok(ProvingKey { device: device.clone(), host, constraints, points })
     }
 
     /// Proves a witness and verifies the proof.
@@ -48,7 +48,8 @@ impl ProvingKey {
         self.prove_with(witness, &ProveOptions::new())
     }
 
-    /// Proves a witness. Only the witness goes to the device, and only five points come back.
+    /// Proves a witness. Unless the key [is streamed](Self::is_streamed), only the witness goes to
+    /// the device. Only five points come back.
     pub fn prove_with(
         &self,
         witness: &Witness,
@@ -60,7 +61,7 @@ impl ProvingKey {
         let wires = phases.run("witness", |queue| witness.upload(queue))?;
         let quotient = quotient(&phases, &self.constraints, wires.view())?;
         self.host.finish(&phases, witness, options, |queue| {
-            self.queries.sums(queue, wires.view(), quotient.view())
+            self.points.sums(queue, wires.view(), quotient.view())
         })
     }
 
@@ -77,7 +78,7 @@ impl ProvingKey {
         let phases = Phases::new(queue, options.observer.as_deref(), 3);
         let quotient = quotient(&phases, &self.constraints, wires)?;
         Ok(UnfinishedProof {
-            sums: phases.run("msm", |queue| self.queries.sums(queue, wires, quotient.view()))?,
+            sums: phases.run("msm", |queue| self.points.sums(queue, wires, quotient.view()))?,
             host: self.host.clone(),
             witness_name: witness.name().to_owned(),
             public: witness.public_signals(self.host.shape.public),
@@ -88,6 +89,12 @@ impl ProvingKey {
     /// The verification key that belongs to this key.
     pub fn verifying_key(&self) -> VerifyingKey {
         self.host.assembler.verifying_key()
+    }
+
+    /// Whether the key's points did not fit the device, so that every proof reads them from the
+    /// [`Zkey`] again.
+    pub fn is_streamed(&self) -> bool {
+        matches!(self.points, Points::Streamed(_))
     }
 
     /// The device that holds the key.
@@ -117,16 +124,16 @@ pub fn prove_once(
     let host = HostPart::read(zkey)?;
     let queue = device.queue()?;
     let phases = Phases::new(&queue, options.observer.as_deref(), 8);
-    phases.run("plan", |_| Ok(zkey.plan_one_off(device)?))?;
+    let placement = phases.run("plan", |_| Ok(budget::plan_one_off(device, &zkey.shape)?))?;
     let constraints = phases.run("load matrices", |queue| Constraints::load(queue, zkey))?;
     let wires = phases.run("witness", |queue| witness.upload(queue))?;
     let quotient = quotient(&phases, &constraints, wires.view())?;
     drop(constraints);
     // The queue holds on to the matrices until it has been waited for.
     queue.finish()?;
-    let queries = phases.run("load points", |queue| Queries::load(queue, zkey, 0))?;
+    let points = phases.run("load points", |queue| Points::load(queue, zkey, placement))?;
     host.finish(&phases, witness, options, |queue| {
-        queries.sums(queue, wires.view(), quotient.view())
+        points.sums(queue, wires.view(), quotient.view())
     })
 }
 

@@ -89,18 +89,24 @@ fn with_room_for_exactly_one_proof_nothing_runs_out_of_memory() {
         });
         (engine.submit(job, Priority::Normal), engine)
     };
-    let least = plan.resident_bytes + plan.partition_bytes;
-    assert!(matches!(start(least - 1).0, Err(Error::TooLarge { memory: "device", .. })));
+    let Err(Error::TooLarge { memory: "device", wanted: streamed, .. }) = start(1).0 else {
+        panic!("a proof fits in one byte")
+    };
+    assert!(matches!(start(streamed - 1).0, Err(Error::TooLarge { memory: "device", .. })));
+    let resident = plan.resident_bytes + plan.partition_bytes;
+    assert!(streamed < resident);
     let verifier = test_key(circuit, &device).zkey().verifying_key().unwrap();
-    let (handle, engine) = start(least);
-    let proofs = handle.unwrap().wait().result.unwrap();
-    assert_eq!(proofs.len(), 12);
-    for (seed, (proof, _)) in (0..).zip(proofs) {
-        let public = PublicSignals::from_le_bytes(&circuit.witness(seed).values()[1..2]);
-        verifier.verify(&public, &proof).unwrap();
+    for least in [resident, streamed] {
+        let (handle, engine) = start(least);
+        let proofs = handle.unwrap().wait().result.unwrap();
+        assert_eq!(proofs.len(), 12);
+        for (seed, (proof, _)) in (0..).zip(proofs) {
+            let public = PublicSignals::from_le_bytes(&circuit.witness(seed).values()[1..2]);
+            verifier.verify(&public, &proof).unwrap();
+        }
+        let end = settle(&engine);
+        assert_eq!((end.totals.out_of_memory, end.devices[0].memory.peak), (0, least));
     }
-    let end = settle(&engine);
-    assert_eq!((end.totals.out_of_memory, end.devices[0].memory.peak), (0, least));
 }
 
 #[test]

@@ -46,7 +46,7 @@ pub(crate) fn prime_bytes(prime: &[u64]) -> Vec<u8> {
 }
 
 /// Where the sections of one file lie. All lie inside it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Sections(Vec<(u32, u64, u64)>);
 
 impl Sections {
@@ -114,6 +114,11 @@ impl<'a> Section<'a> {
     /// The offset of its first byte in the file.
     pub fn start(self) -> u64 {
         self.start
+    }
+
+    /// Some of its bytes.
+    pub fn part(self, offset: u64, len: u64) -> Self {
+        Section { start: self.start + offset, len, ..self }
     }
 
     /// Reads the section from its start. `name` is the file's.

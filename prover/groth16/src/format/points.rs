@@ -13,13 +13,21 @@ use crate::{Result, Zkey};
 /// multiple of every coordinate's size.
 const WINDOW_BYTES: usize = 3 << 16;
 
-/// Streams a section to `to`, and checks on the way that every coordinate is reduced.
+/// Streams a section to `to` from its point `first` on, and checks on the way that every coordinate is reduced.
 ///
 /// That a point is on its curve would cost more to check than to read. One that is not shows in
 /// the sum that it is part of.
-pub(crate) fn upload(queue: &Queue, zkey: &Zkey, id: u32, to: View<'_>) -> Result<()> {
+pub(crate) fn upload(
+    queue: &Queue,
+    zkey: &Zkey,
+    id: u32,
+    first: usize,
+    to: View<'_>,
+) -> Result<()> {
     let prime = zkey.curve().base_modulus().prime;
-    let source = Checked { section: zkey.section(id)?, prime, unreduced: AtomicBool::new(false) };
+    let start = first as u64 * to.element().bytes() as u64;
+    let section = zkey.section(id)?.part(start, to.bytes() as u64);
+    let source = Checked { section, prime, unreduced: AtomicBool::new(false) };
     queue.upload_from(to, &source, Encoding::Stored)?;
     ensure!(
         !source.unreduced.into_inner(),

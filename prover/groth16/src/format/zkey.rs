@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use lockstep_backend_api::{self as api, Curve, Device, Group, Source};
 
@@ -95,10 +96,11 @@ impl Shape {
 ///
 /// Opening reads the headers and checks every section's length. The bulk stays where it is until
 /// [`ProvingKey::load`](crate::ProvingKey::load) or [`prove_once`](crate::prove_once) streams it
-/// to a device.
+/// to a device. Clones share the file.
+#[derive(Clone)]
 pub struct Zkey {
     name: String,
-    source: Box<dyn Source + Send>,
+    source: Arc<dyn Source + Send>,
     sections: Sections,
     pub(crate) shape: Shape,
     /// The header's points, in stored form.
@@ -161,7 +163,7 @@ impl Zkey {
                 "damaged: section {id} has {found} bytes where the header calls for {expected}"
             );
         }
-        Ok(Zkey { name, source, sections, shape, header_points })
+        Ok(Zkey { name, source: source.into(), sections, shape, header_points })
     }
 
     /// The same key, which later errors call `name` instead of by its path.
@@ -210,7 +212,7 @@ impl Zkey {
         budget::products(&self.shape, witness)
     }
 
-    /// The device memory that [`prove_once`](crate::prove_once) needs, beside a backend's workspace.
+    /// The least device memory that [`prove_once`](crate::prove_once) needs, beside a backend's workspace.
     pub fn one_off_bytes(&self) -> u64 {
         budget::one_off_bytes(&self.shape)
     }
@@ -218,7 +220,7 @@ impl Zkey {
     /// Checks that `device` has the operations and the free memory for
     /// [`prove_once`](crate::prove_once). Nothing is uploaded.
     pub fn plan_one_off(&self, device: &Device) -> api::Result<()> {
-        budget::plan_one_off(device, &self.shape)
+        budget::plan_one_off(device, &self.shape).map(drop)
     }
 
     /// Checks that `device` has the operations of a proof, and says what a resident key takes on

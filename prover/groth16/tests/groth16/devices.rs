@@ -8,13 +8,48 @@ use lockstep_groth16::{Error, ProvingKey, WitnessKind};
 
 use crate::case::{Case, assert_fails, cpu, fixed_blinding};
 
+/// The budget that `plan` asks for when it has none.
+fn least(device: &Device, plan: impl Fn() -> Result<(), Error>) -> u64 {
+    device.meter().set_limit(0);
+    let Err(Error::Device(api::Error::OutOfMemory { wanted, .. })) = plan() else {
+        panic!("it needs memory")
+    };
+    wanted
+}
+
+#[test]
+fn points_that_do_not_fit_are_streamed_and_give_the_same_proof() {
+    let sizes = [(3, WitnessKind::Dense), (8, WitnessKind::Dense), (9, WitnessKind::Bits)];
+    for (curve, (log_size, kind)) in Curve::ALL.iter().flat_map(|&c| sizes.map(|size| (c, size))) {
+        let (case, device) = (Case::new(curve, log_size, kind), cpu());
+        let ((zkey, witness), expected) = (case.open().unwrap(), case.prove().unwrap());
+        assert!(!ProvingKey::load(&device, &zkey).unwrap().is_streamed());
+
+        device.meter().set_limit(least(&device, || case.prove_on(&device).map(drop)));
+        assert_eq!(case.prove_on(&device).unwrap(), expected);
+
+        device.meter().set_limit(least(&device, || ProvingKey::load(&device, &zkey).map(drop)));
+        let key = ProvingKey::load(&device, &zkey).unwrap();
+        assert_eq!(key.is_streamed(), zkey.plan(&device).unwrap().streamed);
+        assert!(key.is_streamed() || log_size == 3);
+        drop(zkey);
+        for _ in 0..2 {
+            assert_eq!(key.prove_with(&witness, &fixed_blinding()).unwrap(), expected);
+        }
+    }
+}
+
 #[test]
 fn a_failure_at_each_allocation_is_an_error_that_leaks_nothing() {
     let (case, device) = (Case::small(Curve::Bn254), cpu());
     let ((zkey, witness), expected) = (case.open().unwrap(), case.prove().unwrap());
     let one_off = || case.prove_on(&device);
     let resident = || ProvingKey::load(&device, &zkey)?.prove_with(&witness, &fixed_blinding());
-    for prove in [&one_off as &dyn Fn() -> _, &resident] {
+    let least = least(&device, || ProvingKey::load(&device, &zkey).map(drop));
+    for (prove, limit) in
+        [(&one_off as &dyn Fn() -> _, u64::MAX), (&resident, u64::MAX), (&resident, least)]
+    {
+        device.meter().set_limit(limit);
         for allocation in 0.. {
             device.trim().unwrap();
             assert_eq!(device.meter().counters().device_bytes, 0);
