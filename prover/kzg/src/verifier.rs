@@ -43,7 +43,8 @@ fn invalid(why: impl Into<String>) -> Result<()> {
 
 impl<E: ArkCurve> VerifyingKey<E> {
     /// The key with the generator `G` of G1, and `[H, x * H, y * H]` in G2 for the secret `(x, y)`.
-    /// A variable that the reference string lacks has infinity.
+    /// A variable that the reference string lacks has infinity. The secrets differ from 1 and from
+    /// each other.
     pub fn new(g1: E::G1Affine, g2: [E::G2Affine; 3]) -> Result<Self> {
         let key = VerifyingKey { g1, g2 };
         key.check("the verifying key").map(|()| key)
@@ -57,6 +58,10 @@ impl<E: ArkCurve> VerifyingKey<E> {
             }
         }
         ensure!(!self.g1.is_zero() && !self.g2[0].is_zero(), name, "a generator is infinity");
+        // The key itself gives these away, and either lets anyone prove any value.
+        let [h, x, y] = self.g2;
+        ensure!(x != h && y != h, name, "a secret is 1, as in a ceremony with no contribution");
+        ensure!(x.is_zero() || x != y, name, "x and y are the same secret; each needs its own");
         Ok(())
     }
 

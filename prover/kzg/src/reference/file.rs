@@ -3,7 +3,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ark_ff::PrimeField;
 use lockstep_backend_api::Curve;
@@ -186,6 +186,17 @@ impl<E: ArkCurve> ReferenceString<E> {
     }
 }
 
+/// Where the links from `path` end, whether or not a file is there yet.
+fn target_of(path: &Path) -> io::Result<PathBuf> {
+    const MAX_LINKS: usize = 40;
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..=MAX_LINKS {
+        let Ok(target) = path.read_link() else { return Ok(path) };
+        path.set_file_name(target);
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
+
 /// Writes a file beside `path`, or beside what it links to, and renames it. A pipe or a device is
 /// written as it is.
 fn replace(path: &Path, write: &dyn Fn(&mut File) -> io::Result<()>) -> io::Result<()> {
@@ -193,7 +204,7 @@ fn replace(path: &Path, write: &dyn Fn(&mut File) -> io::Result<()>) -> io::Resu
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         return write(&mut File::create(path)?);
     }
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let path = target_of(path)?;
     // Unlike a temporary file's, these permissions are those of any new file.
     let create = |path: &Path| File::create_new(path);
     let mut staged = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;

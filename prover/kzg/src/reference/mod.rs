@@ -34,7 +34,8 @@ impl<E: ArkCurve> ReferenceString<E> {
     /// variable whose size is 1 is ignored.
     ///
     /// Every point must be on its curve, in the subgroup and not infinity, and `x * G` and `y * G`
-    /// must agree with G2. That the higher powers come from an honest set-up is not checked.
+    /// must agree with G2. The secrets must differ from 1 and from each other. That the higher
+    /// powers come from an honest set-up is not checked.
     pub fn new(
         size: impl Into<Size>,
         points: Vec<E::G1Affine>,
@@ -61,7 +62,9 @@ impl<E: ArkCurve> ReferenceString<E> {
         let h = E::G2Affine::generator();
         let (points, g2) =
             (Self::set_up(device, size, trapdoor)?, [h, (h * x).into(), (h * y).into()]);
-        Ok(ReferenceString { insecure: true, ..Self::assemble(NAME, size, points, g2)? })
+        let string = Self::assemble(NAME, size, points, g2)?;
+        string.verifying_key.check(NAME)?;
+        Ok(ReferenceString { insecure: true, ..string })
     }
 
     fn set_up(

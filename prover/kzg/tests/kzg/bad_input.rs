@@ -12,7 +12,11 @@ use lockstep_kzg::{
 use crate::case::{DEVICE, Random, assert_fails, key, on_both, own_device, reference};
 use crate::oracle::Plain;
 
-on_both!(curves: a_polynomial_beyond_the_reference_string, malformed_reference_strings);
+on_both!(curves:
+    a_polynomial_beyond_the_reference_string,
+    malformed_reference_strings,
+    secrets_that_the_key_gives_away,
+);
 
 fn dense(ring: &Ring<Fr>, size: (usize, usize)) -> Polynomial<Fr> {
     Plain::dense(&mut Random(8), size).upload(ring).unwrap()
@@ -150,6 +154,22 @@ fn malformed_reference_strings<E: ArkCurve>() {
     assert!(new((1, 3), &points[..3], [h, h, y]).unwrap().verifying_key().g2()[1].is_zero());
     let zero = (E::ScalarField::ONE, E::ScalarField::ZERO);
     assert_fails(ReferenceString::<E>::insecure(&DEVICE, (2, 2), zero), "its trapdoor has a 0");
+}
+
+fn secrets_that_the_key_gives_away<E: ArkCurve>() {
+    let (one, same) = ("a secret is 1", "x and y are the same secret");
+    let ceremony = reference::<E>((3, 1));
+    let (p, [h, x, none]) = (ceremony.points(), ceremony.verifying_key().g2());
+    // One univariate ceremony for both variables: X - Y commits to infinity.
+    assert_fails(ReferenceString::<E>::new((2, 2), vec![p[0], p[1], p[1], p[2]], [h, x, x]), same);
+    assert_fails(ReferenceString::<E>::univariate(vec![p[0]; 3], [h, h]), one);
+    for (g2, cause) in [([h, x, x], same), ([h, h, x], one), ([h, none, h], one)] {
+        assert_fails(VerifyingKey::<E>::new(p[0], g2), cause);
+    }
+    VerifyingKey::<E>::new(p[0], [h, none, none]).unwrap();
+    let trapdoor = (E::ScalarField::from(5u64), E::ScalarField::from(5u64));
+    assert_fails(ReferenceString::<E>::insecure(&DEVICE, (2, 2), trapdoor), same);
+    ReferenceString::<E>::insecure(&DEVICE, (2, 1), trapdoor).unwrap();
 }
 
 /// A point of order 3, which a random linear combination would miss one time in three.

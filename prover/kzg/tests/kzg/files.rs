@@ -96,10 +96,15 @@ fn a_pipe_and_a_link_work_like_a_file() {
     boastful[32..HEADER].fill(255);
     assert_fails(through_pipe(&|| fs::write(&pipe, &boastful).unwrap()), "truncated");
 
-    fs::write(&target, "old").unwrap();
-    std::os::unix::fs::symlink(&target, &link).unwrap();
-    string.save(&link).unwrap();
-    assert!(link.is_symlink() && fs::read(&target).unwrap() == string.to_bytes());
+    // The first save creates the target, and the second replaces it.
+    std::os::unix::fs::symlink("target", &link).unwrap();
+    for string in [&reference((2, 2)), &string] {
+        string.save(&link).unwrap();
+        assert!(link.is_symlink() && fs::read(&target).unwrap() == string.to_bytes());
+    }
+    fs::remove_file(&target).unwrap();
+    std::os::unix::fs::symlink(&link, &target).unwrap();
+    assert_fails(string.save(&link), "too many levels of symbolic links");
 }
 
 fn damage_is_named<E: ArkCurve>() {

@@ -26,6 +26,8 @@ fn an_expression_takes_one_pass_and_transforms_each_factor_once() {
         [0, 1, 2].map(|index| calls(&device, kinds[index]) - before[index])
     };
     assert_eq!(passes(&|| &u * c - v.scale_x(c) + &w * (ring.monomial(8, 0) - c) + c), [1, 0, 0]);
+    // Three terms times three monomials would be nine pieces, so the terms are added first.
+    assert_eq!(passes(&|| (&u + &v + &w) * (ring.x() + ring.y() + c)), [2, 0, 0]);
     // One pass pads each of the three factors, and one adds the linear term.
     assert_eq!(passes(&|| &u * &v * c - (c * &v) * &w + &u * &u * &w - &w), [4, 2, 1]);
 }
