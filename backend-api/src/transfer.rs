@@ -1,6 +1,8 @@
 //! Uploads and downloads. On the host a matrix is its columns, one after another, unless a method
 //! says otherwise.
 
+use zeroize::Zeroizing;
+
 use crate::error::require;
 use crate::{Buffer, Encoding, Field, Queue, Result, Scalar, Source, View};
 
@@ -50,7 +52,8 @@ impl Queue {
     /// A new column that holds `values`.
     pub fn upload_scalars(&self, field: Field, values: &[Scalar], label: &str) -> Result<Buffer> {
         require!(values.iter().all(|v| v.field() == field), "{label} must all be in {field}");
-        let bytes: Vec<u8> = values.iter().flat_map(Scalar::stored).copied().collect();
+        let mut bytes = Zeroizing::new(Vec::with_capacity(values.len() * field.bytes()));
+        bytes.extend(values.iter().flat_map(Scalar::stored));
         let buffer = self.alloc(field, values.len(), 1, label)?;
         self.upload(buffer.view(), &bytes, Encoding::Stored)?;
         Ok(buffer)
@@ -80,7 +83,7 @@ impl Queue {
     /// Waits for all work on this queue, then returns the field elements of `from`.
     pub fn download_scalars(&self, from: View<'_>) -> Result<Vec<Scalar>> {
         let field = from.field("a view that is read as scalars")?;
-        let bytes = self.download(from, Encoding::Stored)?;
+        let bytes = Zeroizing::new(self.download(from, Encoding::Stored)?);
         Ok(bytes.chunks_exact(field.bytes()).map(|cell| Scalar::from_stored(field, cell)).collect())
     }
 }

@@ -68,7 +68,7 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let _ = self.done.wait();
+        let _ = self.wipe();
         // SAFETY: no copy is in flight.
         unsafe { self.driver.free_pinned(self.address) }
     }

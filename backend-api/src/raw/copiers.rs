@@ -66,7 +66,9 @@ fn help() {
         publish(board);
         // SAFETY: the caller keeps the closure alive until the job is off the board and has no
         // helpers.
-        unsafe { (*job.drain)() };
+        let drain = AssertUnwindSafe(|| unsafe { (*job.drain)() });
+        // Only a destructor's panic gets this far, after the first failure has been kept.
+        std::mem::forget(catch_unwind(drain));
         LINGERING.fetch_add(1, Ordering::Relaxed);
         if job.helpers.fetch_sub(1, Ordering::Release) == 1 {
             job.caller.unpark();
@@ -112,25 +114,33 @@ pub fn on_copiers<T: Send>(
     outcome.unwrap_or_else(|panic| resume_unwind(panic))
 }
 
-/// Runs `drain`, which does not unwind, here and on the threads that come while it runs here.
+/// Takes a job off the board and waits for its helpers, in a panic too.
+struct Withdrawal(Arc<Job>);
+
+impl Drop for Withdrawal {
+    fn drop(&mut self) {
+        let mut board = lock(&BOARD);
+        board.retain(|other| !Arc::ptr_eq(other, &self.0));
+        publish(board);
+        let is_alone = || self.0.helpers.load(Ordering::Acquire) == 0;
+        linger_until(is_alone);
+        while !is_alone() {
+            thread::park();
+        }
+    }
+}
+
+/// Runs `drain` here, and on the threads that come while it runs here.
 fn share(threads: usize, drain: &(dyn Fn() + Sync)) {
     type Erased<'a> = *const (dyn Fn() + Sync + 'a);
     // SAFETY: only the lifetime changes, and the last call ends before this function returns.
     let erased = unsafe { std::mem::transmute::<Erased<'_>, Erased<'static>>(drain) };
     let job = Arc::new(Job { drain: erased, helpers: 0.into(), caller: thread::current() });
+    let _withdrawal = Withdrawal(job.clone());
     let mut board = lock(&BOARD);
-    board.extend(std::iter::repeat_n(job.clone(), threads - 1));
+    board.extend(std::iter::repeat_n(job, threads - 1));
     publish(board);
     drain();
-
-    let mut board = lock(&BOARD);
-    board.retain(|other| !Arc::ptr_eq(other, &job));
-    publish(board);
-    let is_alone = || job.helpers.load(Ordering::Acquire) == 0;
-    linger_until(is_alone);
-    while !is_alone() {
-        thread::park();
-    }
 }
 
 #[cfg(test)]
