@@ -25,8 +25,8 @@ impl Queue {
     /// Calls `work` on each item in turn, with the same results as a plain loop, but lets the
     /// device run the operations of different items at once where they do not depend on each other.
     ///
-    /// This is for items too small to fill the device. A transfer waits for all earlier items, so
-    /// do those before and after. Memory that an item drops may be held until the last is done.
+    /// This is for items too small to fill the device. An item may upload its inputs, but a
+    /// download waits for all earlier items. Memory that an item drops may be held until the last is done.
     pub fn side_by_side<T, U, E: From<crate::Error>>(
         &self,
         items: impl IntoIterator<Item = T>,
@@ -53,7 +53,8 @@ impl Queue {
         strands.announced.take().map_or(Ok(()), |_| unsafe { self.raw.strand(None) })
     }
 
-    /// Puts the next operation into the current strand, behind any other that it depends on.
+    /// Puts the next operation into the current strand, behind any other that it depends on. An
+    /// upload enters as the clearing of its view.
     pub(crate) fn enter_strand(&self, op: &Op<'_>) -> Result<()> {
         let Some(strand) = self.strands.borrow().current else { return Ok(()) };
         let access = |view: View<'_>, writes| {

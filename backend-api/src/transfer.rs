@@ -4,6 +4,7 @@
 use zeroize::Zeroizing;
 
 use crate::error::require;
+use crate::raw::Op;
 use crate::{Buffer, Encoding, Field, Queue, Result, Scalar, Source, View};
 
 fn check_transfer(view: View<'_>, host_bytes: u64, encoding: Encoding) -> Result<()> {
@@ -28,7 +29,7 @@ impl Queue {
         if to.layout.is_empty() {
             return Ok(());
         }
-        self.join_strands()?;
+        self.enter_strand(&Op::Clear(to))?;
         // SAFETY: the view is this queue's, and as long as the source.
         unsafe { self.raw.upload(to, source, encoding) }
     }
@@ -44,7 +45,7 @@ impl Queue {
         if to.layout.is_empty() {
             return Ok(());
         }
-        self.join_strands()?;
+        self.enter_strand(&Op::Clear(to))?;
         // SAFETY: the view is this queue's, and as long as the source.
         unsafe { self.raw.upload_rows(to, source, encoding) }
     }

@@ -43,6 +43,8 @@ pub(crate) struct Queue {
     load: Cell<Load>,
     /// The side stream of the current strand, and a bit for each that strands have used.
     strand: Cell<(Option<usize>, u32)>,
+    /// The bytes that strands may hold back in any case.
+    allowance: Cell<u64>,
     /// Workspace that is yet to be wiped and freed.
     retired: RefCell<Vec<Allocation>>,
     /// Cached tables that enqueued work reads.
@@ -82,14 +84,18 @@ impl Queue {
                 staging: Staging::default(),
             },
         };
-        let (strand, retired, borrowed) = Default::default();
+        let (strand, allowance, retired, borrowed) = Default::default();
         let (kit, load) = (ManuallyDrop::new(kit), Cell::new(Load::Idle));
-        Ok(Queue { context, kit, load, strand, retired, borrowed })
+        Ok(Queue { context, kit, load, strand, allowance, retired, borrowed })
     }
 
     /// The stream of the current strand, or else the main one.
     pub fn stream(&self) -> &Arc<Stream> {
         self.strand.get().0.and_then(|side| self.kit.sides[side].get()).unwrap_or(&self.kit.main)
+    }
+
+    pub fn is_in_strand(&self) -> bool {
+        self.strand.get().0.is_some()
     }
 
     /// Orders the current strand after the main stream, on which all memory is allocated.
@@ -131,14 +137,17 @@ impl Queue {
         self.kit.main.stopwatch.serve(self.context.meter.is_recording().then_some(operation));
     }
 
-    /// Orders the main stream after all strands so far, and frees what they held back. `held` is
+    /// Orders the main stream after all strands so far, and retires what they held back. `held` is
     /// what takes the place of that list.
     fn join_strands(&self, held: Option<Vec<Allocation>>) -> Result<()> {
         let (main, used) = (&self.kit.main, self.strand.get().1);
         let mut sides = (0..self.kit.sides.len()).filter(|side| used >> side & 1 == 1);
         let joined = sides.try_for_each(|side| main.follow(self.side_stream(side)?));
-        let freed = lock(&main.held).take();
-        drop(freed);
+        self.retired.borrow_mut().extend(lock(&main.held).take().into_iter().flatten());
+        // Within strands, the room is needed now.
+        if held.is_some() {
+            self.retired.borrow_mut().clear();
+        }
         *lock(&main.held) = held;
         joined
     }
@@ -153,8 +162,8 @@ impl Queue {
         // Strands may hold back an eighth of what is in use, and nothing that is needed.
         let held: u64 = lock(&self.kit.main.held).iter().flatten().map(|a| a.bytes as u64).sum();
         let meter = &self.context.meter;
-        if held > meter.counters().device_bytes / 8 || held > 0 && meter.available() < bytes as u64
-        {
+        let most = self.allowance.get().max(meter.counters().device_bytes / 8);
+        if held > most || held > 0 && meter.available() < bytes as u64 {
             self.join_strands(Some(Vec::new()))?;
         }
         let allocation = Allocation::new(&self.context, &self.kit.main, bytes, label)?;
@@ -252,6 +261,10 @@ impl BackendQueue for Queue {
     unsafe fn submit(&self, op: &Op<'_>) -> Result<()> {
         self.take_on(Load::Kernels);
         self.serve(op.operation());
+        // The workspace of an MSM is many times its arguments, so none would overlap otherwise.
+        if self.is_in_strand() && op.operation() == Operation::Msm {
+            self.allowance.set(self.context.meter.limit() / 64);
+        }
         dispatch::submit(self, op)
     }
 
@@ -266,6 +279,7 @@ impl BackendQueue for Queue {
         }
         let joined = self.join_strands(None);
         self.strand.take();
+        self.allowance.take();
         joined
     }
 

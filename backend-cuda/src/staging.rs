@@ -16,11 +16,12 @@ use crate::stream::{Event, Stream};
 /// The bytes to wipe that repay a further thread.
 const WIPE_SHARE_BYTES: usize = 2 << 20;
 
-/// A transfer of a few slots is cut finer, so that more threads share it and the bus starts sooner.
-fn chunk_bytes(context: &Context, len: usize) -> usize {
-    let slot = context.limits.slot_bytes;
-    if (slot + 1..8 * slot).contains(&len) { slot / 4 } else { slot }
-}
+/// An upload of fewer slots is short. Threads that call the driver at once slow each other down, so
+/// they only fill its slots, in this many shares each, and the caller enqueues the copies.
+pub(crate) const SHORT_SLOTS: usize = 8;
+const SHARES: usize = 4;
+/// Spare slots let small uploads queue up behind kernels without a wait.
+const LEAST_SLOTS: usize = 4;
 
 struct Slot {
     driver: Arc<dyn Driver>,
@@ -81,6 +82,14 @@ pub(crate) struct Staging {
 }
 
 impl Staging {
+    fn provide(&self, context: &Context, count: usize) -> Result<()> {
+        while lock(&self.slots).len() < count.max(LEAST_SLOTS) {
+            let slot = Slot::new(context)?;
+            lock(&self.slots).push_front(slot);
+        }
+        Ok(())
+    }
+
     /// Runs `work` on each of the `count` chunks, with a slot.
     fn for_each<T: Send>(
         &self,
@@ -90,13 +99,8 @@ impl Staging {
     ) -> Result<()> {
         let count = chunks.len();
         // Beyond eight threads, each must have enough chunks to repay waking it.
-        let useful = count.min(8).max(count / 8);
-        let threads = if useful > 1 { useful.min(copiers()) } else { 1 };
-        // Spare slots let small uploads queue up behind kernels without a wait.
-        while lock(&self.slots).len() < count.min(2 * threads).max(4) {
-            let slot = Slot::new(context)?;
-            lock(&self.slots).push_front(slot);
-        }
+        let threads = if count > 1 { count.min(8).max(count / 2).min(copiers()) } else { 1 };
+        self.provide(context, count.min(2 * threads))?;
         on_copiers(threads, chunks, |chunk| {
             let Some(mut slot) = lock(&self.slots).pop_front() else {
                 unreachable!("there are more slots than threads")
@@ -116,12 +120,28 @@ impl Staging {
         to: Address,
         len: usize,
     ) -> Result<()> {
-        let step = chunk_bytes(context, len);
-        self.for_each(context, (0..len).step_by(step), |slot, at| {
-            let len = step.min(len - at);
-            source.read_at((offset + at) as u64, slot.bytes(len)?)?;
-            slot.copy(stream, slot.address, to + at as u64, len)
-        })?;
+        let step = context.limits.slot_bytes;
+        let chunks = (0..len).step_by(step).map(|at| (at, step.min(len - at)));
+        let read = |at: usize, into: &mut [u8]| source.read_at((offset + at) as u64, into);
+        let copy =
+            |slot: &mut Slot, (at, len)| slot.copy(stream, slot.address, to + at as u64, len);
+        if chunks.len() < SHORT_SLOTS {
+            self.provide(context, 2 * chunks.len())?;
+            let (mut slots, mut shares) = (lock(&self.slots), Vec::new());
+            for (slot, (at, len)) in slots.iter_mut().zip(chunks.clone()) {
+                let starts = (at..).step_by(step / SHARES);
+                shares.extend(starts.zip(slot.bytes(len)?.chunks_mut(step / SHARES)));
+            }
+            let threads = if len > step { shares.len() } else { 1 };
+            on_copiers(threads, shares.into_iter(), |(at, share)| read(at, share))?;
+            slots.iter_mut().zip(chunks.clone()).try_for_each(|(slot, chunk)| copy(slot, chunk))?;
+            slots.rotate_left(chunks.len());
+        } else {
+            self.for_each(context, chunks, |slot, (at, len)| {
+                read(at, slot.bytes(len)?)?;
+                copy(slot, (at, len))
+            })?;
+        }
         context.meter.count_upload(len as u64);
         Ok(())
     }
@@ -135,7 +155,7 @@ impl Staging {
         into: &mut [u8],
         wait: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let (step, len) = (chunk_bytes(context, into.len()), into.len());
+        let (step, len) = (context.limits.slot_bytes, into.len());
         if len <= step {
             // Enqueued behind the work, a small copy needs no round trip of its own.
             let spare = lock(&self.slots).pop_front();

@@ -9,6 +9,7 @@ use lockstep_backend_api::{Element, Encoding, Error, Field, Result, Source};
 use crate::driver::Address;
 use crate::memory::{Allocation, Matrix};
 use crate::queue::Queue;
+use crate::staging::SHORT_SLOTS;
 use crate::stream::Event;
 use crate::{copy, vector};
 
@@ -70,7 +71,9 @@ pub(crate) fn upload(
     integers: Option<Field>,
 ) -> Result<()> {
     let convert = |cells| integers.map_or(Ok(()), |f| vector::from_integers(queue, f, cells));
-    let small = to.bytes() <= queue.context.limits.slot_bytes;
+    // A strand seldom has kernels of its own yet, behind which its copies would hold their slots.
+    let slots = if queue.is_in_strand() { SHORT_SLOTS - 1 } else { 1 };
+    let small = to.bytes() <= slots * queue.context.limits.slot_bytes;
     if to.is_dense() && (small || !queue.is_computing()) {
         queue.staging().send(
             &queue.context,

@@ -112,9 +112,9 @@ pub trait BackendQueue: Send {
     /// See the trait's documentation.
     unsafe fn submit(&self, op: &Op<'_>) -> Result<()>;
 
-    /// A hint that the operations which follow belong to a strand, and need not wait for those of
-    /// other strands. `None` ends all strands, and comes before any transfer, preparation or wait.
-    /// Storage may be allocated and dropped meanwhile.
+    /// A hint that the operations and uploads which follow belong to a strand, and need not wait for
+    /// those of other strands. `None` ends all strands, and comes before any download, preparation
+    /// or wait. Storage may be allocated and dropped meanwhile.
     ///
     /// # Safety
     /// No strand writes what another uses.

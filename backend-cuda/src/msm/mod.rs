@@ -48,6 +48,8 @@ struct Task<'a> {
     bases: &'a Bases,
     output: Matrix,
     side: usize,
+    /// Whether no task follows, behind which a tail could hide.
+    is_last: bool,
 }
 
 /// The memory that the tail on each side stream uses.
@@ -100,10 +102,14 @@ pub(crate) fn run(queue: &Queue, tasks: &[MsmTask<'_>]) -> Result<()> {
             families.push((sort, Vec::new()));
             families.len() - 1
         });
-        families[family].1.push(Task { bases, output, side: 0 });
+        families[family].1.push(Task { bases, output, side: 0, is_last: false });
     }
     for (index, task) in families.iter_mut().flat_map(|family| &mut family.1).enumerate() {
         task.side = index % SIDE_STREAMS;
+    }
+
+    if let Some(last) = families.last_mut().and_then(|family| family.1.last_mut()) {
+        last.is_last = true;
     }
 
     let mut tails = Tails { queue, memory: Default::default() };
@@ -130,15 +136,19 @@ fn run_family(tails: &mut Tails<'_>, sort: &Sort, tasks: &[Task<'_>]) -> Result<
                 let bytes = segments * buckets.sums_bytes();
                 all_sums.push(Rc::new(queue.scratch(bytes, "the sums of an MSM")?));
             }
-            let scratch = queue.scratch(buckets.workspace_bytes(), "the buckets of an MSM")?;
+            let scratch =
+                Rc::new(queue.scratch(buckets.workspace_bytes(), "the buckets of an MSM")?);
             let (workspace, sums) = (scratch.address, all_sums[index].address);
             let list = [sorted.entries.address, sorted.total];
             buckets.accumulate(queue.stream(), workspace, list, task.bases)?;
 
-            let side = queue.side_stream(task.side)?;
-            side.follow(queue.stream())?;
-            tails.memory[task.side] =
-                vec![Rc::new(scratch), sorted.counters.clone(), all_sums[index].clone()];
+            let mut side = queue.stream();
+            if !task.is_last || segment + 1 < segments {
+                side = queue.side_stream(task.side)?;
+                side.follow(queue.stream())?;
+                tails.memory[task.side] =
+                    vec![scratch.clone(), sorted.counters.clone(), all_sums[index].clone()];
+            }
             let own_sums = sums + (segment * buckets.sums_bytes()) as u64;
             buckets.reduce(side, workspace, sorted.counters.address, own_sums)?;
             if segment + 1 == segments {

@@ -2,7 +2,7 @@
 
 use lockstep_backend_api::ark::{ArkField, Goldilocks};
 use lockstep_backend_api::{
-    Device, Error, NttOptions, Operation, Queue, Result, Scalar, View, Work,
+    Device, Encoding, Error, NttOptions, Operation, Queue, Result, Scalar, View, Work,
 };
 
 use super::Typical;
@@ -58,6 +58,9 @@ pub(super) fn add(list: &mut List, typical: &[Typical]) {
                 transforms::<Goldilocks>(rng, rows, route, COLUMNS)
             });
         }
+        list.call(level, format!("side_by_side/uploads/{rows}"), move |rng| {
+            uploads::<Goldilocks>(rng, rows)
+        });
         list.call(level, format!("side_by_side/failing-item/{rows}"), move |rng| {
             transforms::<Goldilocks>(rng, rows, routes[0].1, 5)
         });
@@ -121,6 +124,29 @@ fn transforms<F: ArkField>(rng: &mut Rng, rows: usize, route: Route, failing: us
             Ok(_) | Err(Error::Io(_)) => queue.copy(matrix, views[1]),
             Err(error) => Err(error),
         }
+    })
+}
+
+/// Each item uploads into one of a few buffers, which an earlier item may still be reading, and
+/// transforms that into its own column.
+fn uploads<F: ArkField>(rng: &mut Rng, rows: usize) -> Call {
+    let (input, root) = (rng.elements::<F>(rows * COLUMNS), any_root::<F>(rng, rows));
+    let output =
+        input.chunks(rows).flat_map(|column| oracle::transform(column, root, F::ONE, rows));
+    let output = stored(&output.collect::<Vec<_>>());
+    let (field, input, root) = (F::FIELD, stored(&input), Scalar::from(root));
+    let arguments = vec![Argument::output("the output", field, (rows, COLUMNS), output)];
+    Call::new(vec![Work::new(Operation::Ntt, field, rows, 1)], arguments, move |queue, views| {
+        let inbox = queue.alloc(field, rows, 5, "the uploads")?;
+        let each = |(item, bytes): (usize, &[u8])| {
+            let column = inbox.view().column(item % 5)?;
+            match item % 2 {
+                0 => queue.upload(column, bytes, Encoding::Stored)?,
+                _ => queue.upload_rows(column, &bytes, Encoding::Stored)?,
+            }
+            transform(queue, column, views[0].column(item)?, NttOptions::forward(root))
+        };
+        queue.side_by_side(input.chunks(rows * field.bytes()).enumerate(), each).map(drop)
     })
 }
 

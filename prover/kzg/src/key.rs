@@ -118,12 +118,13 @@ impl<E: ArkCurve> CommitKey<E> {
     ) -> Result<(Vec<Polynomial<E::ScalarField>>, Vec<Commitment<E>>)> {
         batch.iter().try_for_each(|(size, coefficients)| check_len(*size, coefficients.len()))?;
         let (sums, mut polynomials) = (self.sums(ring, batch.len())?, Vec::new());
-        for group in upload_groups(batch.iter().map(|(size, _)| size.len())) {
+        let groups = upload_groups(batch.iter().map(|(size, _)| size.len()));
+        ring.queue().side_by_side(groups, |group| {
             for &(size, coefficients) in &batch[group.clone()] {
                 polynomials.push(Polynomial::from_coefficients(ring, size, coefficients)?);
             }
-            self.enqueue(ring, polynomials[group.clone()].iter(), sums.view().rows(group)?)?;
-        }
+            self.enqueue(ring, polynomials[group.clone()].iter(), sums.view().rows(group)?)
+        })?;
         Ok((polynomials, download(ring.queue(), sums.view())?))
     }
 
@@ -175,22 +176,18 @@ fn msm(queue: &Queue, bases: &Bases, stride: usize, all: &[Cells], sums: View<'_
 }
 
 /// Cuts polynomials of these lengths into the groups that are uploaded and then committed together.
-///
-/// The device idles during the first upload, so that group is one polynomial. A batch is faster
-/// than its MSMs one by one, so each later group is as long as the work before it can hide.
+/// A group ends as soon as it can keep a device busy while the next one is uploaded.
 fn upload_groups(lens: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
-    /// The coefficients that cross the bus in the time that an MSM spends on one.
-    const GROWTH: usize = 5;
-    let (mut groups, mut total, mut limit) = (Vec::<Range<usize>>::new(), 0usize, 0);
+    const FULL: usize = 1 << 16;
+    let (mut groups, mut total) = (Vec::<Range<usize>>::new(), 0);
     for (index, len) in lens.enumerate() {
         match groups.last_mut() {
-            Some(group) if total + len <= limit => group.end += 1,
+            Some(group) if total < FULL => (group.end, total) = (index + 1, total + len),
             _ => {
                 groups.push(index..index + 1);
-                limit = total.saturating_mul(1 + GROWTH);
+                total = len;
             }
         }
-        total += len;
     }
     groups
 }
@@ -200,10 +197,10 @@ mod tests {
     use super::upload_groups;
 
     #[test]
-    fn groups_start_with_one_polynomial_and_grow() {
+    fn small_polynomials_share_a_group() {
         assert_eq!(upload_groups([].into_iter()), []);
-        assert_eq!(upload_groups([9; 6].into_iter()), [0..1, 1..6]);
-        assert_eq!(upload_groups([9; 40].into_iter()), [0..1, 1..6, 6..36, 36..40]);
-        assert_eq!(upload_groups([1, 100, 100, 0, 1].into_iter()), [0..1, 1..2, 2..5]);
+        assert_eq!(upload_groups([1 << 16; 3].into_iter()), [0..1, 1..2, 2..3]);
+        assert_eq!(upload_groups([1 << 12; 40].into_iter()), [0..16, 16..32, 32..40]);
+        assert_eq!(upload_groups([1, 1 << 20, 1 << 20, 0, 1].into_iter()), [0..2, 2..3, 3..5]);
     }
 }
