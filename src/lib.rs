@@ -22,6 +22,9 @@
 //! | `icicle` | yes | the backend on ICICLE's libraries; building it needs no ICICLE |
 //! | `stark` | yes | the STARK prover, for AIRs of Plonky3 0.8.0 |
 //! | `kzg` | yes | bivariate polynomials and KZG commitments |
+//! | `engine` | yes | the pipeline that keeps devices full of jobs |
+//! | `circom` | yes | witnesses from circom's generators |
+//! | `server` | yes | the proving server and its workers |
 //! | `cli` | yes | the `lockstep` command |
 
 mod registry;

@@ -94,6 +94,7 @@ impl Field {
 const NO_INTEGER: &str = "is not an integer in decimal, or in hexadecimal after 0x";
 
 /// The most decimal digits that an element has.
+#[cfg(unix)]
 pub(crate) const MAX_DIGITS: usize = 78;
 
 /// Appends an element in decimal.

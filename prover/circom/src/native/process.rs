@@ -17,6 +17,8 @@ use crate::options::{TICK, Watch};
 use crate::{Error, Options, Result};
 
 const BUFFER_BYTES: usize = 1 << 16;
+/// The most that a pipe holds, where pages are largest.
+const PIPE_BYTES: usize = 1 << 20;
 
 pub(super) struct Ended {
     pub status: ExitStatus,
@@ -35,7 +37,8 @@ pub(super) fn run(
     let failed = |error: io::Error| Error::generator(name, format_args!("cannot run it: {error}"));
     let mut watch = Watch::start(options)?;
     let scratch = Scratch::new().map_err(failed)?;
-    let (mut process, stdin, stdout) = Process::spawn(executable, &scratch).map_err(failed)?;
+    let (mut process, stdin, stdout) =
+        Process::spawn(executable, &scratch, &options).map_err(failed)?;
     system::restrict(process.id(), &options).map_err(failed)?;
 
     let (mut stdin, mut lines) = (Some(stdin), Lines::new(stdout, options.log));
@@ -66,8 +69,7 @@ pub(super) fn run(
         }
         wait_for(stdin.as_ref(), lines.pipe.as_ref());
     };
-    // A pipe holds no more than one buffer.
-    lines.read();
+    (0..PIPE_BYTES / BUFFER_BYTES).for_each(|_| lines.read());
     Ok(Ended { status, output: scratch.read().map_err(failed)?, last_line: lines.last })
 }
 
@@ -88,14 +90,20 @@ fn wait_for(stdin: Option<&PipeWriter>, stdout: Option<&PipeReader>) {
     unsafe { libc::poll(entries.as_mut_ptr(), 2, milliseconds) };
 }
 
-/// A generator, in a process group of its own. Dropping it kills the group.
+/// A generator. Dropping it kills it.
 struct Process {
     child: Child,
     reaped: bool,
 }
 
 impl Process {
-    fn spawn(executable: &Path, scratch: &Scratch) -> io::Result<(Self, PipeWriter, PipeReader)> {
+    /// A process that is stopped at checkpoints has a group of its own. Ctrl-C then leaves it to
+    /// the checkpoint, and if we die while it is stopped, the system hangs up on it.
+    fn spawn(
+        executable: &Path,
+        scratch: &Scratch,
+        options: &Options<'_>,
+    ) -> io::Result<(Self, PipeWriter, PipeReader)> {
         let ((its_stdin, stdin), (stdout, its_stdout)) = (io::pipe()?, io::pipe()?);
         for fd in [stdin.as_raw_fd(), stdout.as_raw_fd()] {
             // SAFETY: the descriptor is open, and the call takes no pointer.
@@ -105,14 +113,17 @@ impl Process {
         }
         let library_path = std::env::vars_os()
             .filter(|(name, _)| name == "LD_LIBRARY_PATH" || name == "DYLD_LIBRARY_PATH");
-        let child = Command::new(executable)
+        let mut command = Command::new(executable);
+        if options.checkpoint.is_some() {
+            command.process_group(0);
+        }
+        let child = command
             .args([system::STDIN, system::STDERR])
             .env_clear()
             .envs(library_path)
             .stdin(its_stdin)
             .stdout(its_stdout)
             .stderr(scratch.stderr()?)
-            .process_group(0)
             .spawn()?;
         Ok((Process { child, reaped: false }, stdin, stdout))
     }
@@ -130,7 +141,7 @@ impl Process {
     fn signal(&self, signal: libc::c_int) {
         if !self.reaped {
             // SAFETY: the call takes no pointer. Until it is reaped, the id is our child's.
-            unsafe { libc::killpg(self.id(), signal) };
+            unsafe { libc::kill(self.id(), signal) };
         }
     }
 }

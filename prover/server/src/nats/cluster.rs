@@ -8,7 +8,7 @@ use async_nats::jetstream::stream::{self, StorageType};
 use tokio::sync::watch;
 
 use super::NatsConfig;
-use super::link::Link;
+use super::link::{Link, RETRY, STARTUP};
 use super::log::Log;
 use super::record::{decode, encode};
 use super::store::Store;
@@ -54,7 +54,13 @@ impl Cluster {
                 keys: Log::new(&link, keys).await?,
                 link,
             };
-            cluster.create().await.map(|()| cluster)
+            let deadline = Instant::now() + STARTUP;
+            loop {
+                match cluster.create().await {
+                    Err(_) if Instant::now() < deadline => tokio::time::sleep(RETRY).await,
+                    created => return created.map(|()| cluster),
+                }
+            }
         };
         open.await.map_err(|error: Refusal| {
             Error::system("set up JetStream (is nats-server run with -js?)", error)

@@ -1,6 +1,6 @@
 //! A server's copy of which jobs are live, and the mending and expiry that it drives.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -30,11 +30,14 @@ pub(super) struct Ledger {
 struct Pages {
     /// The last sequence number that was read.
     cursor: u64,
-    /// When the stream was created, in nanoseconds.
+    /// When the stream was created, in nanoseconds. If that changes, it is read from the start:
+    /// it may be a new one, or only have another leader.
     created: i128,
     live: HashMap<JobId, Record>,
     /// The id, the revision and the time of each ending.
     ended: VecDeque<(JobId, u64, Timestamp)>,
+    /// The endings that were reported before the stream was read again.
+    reported: BTreeSet<(JobId, Timestamp)>,
     /// The chunks of each payload that no record names, and since when they are so many.
     orphans: HashMap<String, (usize, Instant)>,
 }
@@ -78,7 +81,9 @@ impl Ledger {
         let mut cursor = {
             let mut pages = lock(&self.pages);
             if pages.created != created || pages.cursor > last {
-                *pages = Pages { created, ..Pages::default() };
+                let mut reported = std::mem::take(&mut pages.reported);
+                reported.extend(pages.ended.iter().map(|&(id, _, at)| (id, at)));
+                *pages = Pages { created, reported, ..Pages::default() };
             }
             pages.cursor
         };
@@ -92,11 +97,14 @@ impl Ledger {
             if let Some(outcome) = record.outcome() {
                 pages.ended.push_back((record.id(), cursor, outcome.ended));
                 pages.live.remove(&record.id());
-                ended(&record.receipt, outcome);
+                if !pages.reported.remove(&(record.id(), outcome.ended)) {
+                    ended(&record.receipt, outcome);
+                }
             } else {
                 pages.live.insert(record.id(), record);
             }
         }
+        lock(&self.pages).reported.clear();
         Ok(())
     }
 

@@ -6,9 +6,12 @@ use std::time::Duration;
 
 use async_nats::connection::State;
 use async_nats::jetstream::stream::{self, StorageType};
-use async_nats::{Client, ConnectOptions, Event, ServerAddr, Subscriber, jetstream};
+use async_nats::{
+    Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr, Subscriber, jetstream,
+};
 use bytes::Bytes;
 use futures_util::StreamExt;
+use tokio::time::{Instant, sleep};
 
 use super::NatsConfig;
 use crate::refusal::Refusal;
@@ -16,6 +19,8 @@ use crate::{Error, Result};
 
 /// How long NATS may take to answer.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a NATS that was started at the same time may take to come up.
+pub(super) const STARTUP: Duration = Duration::from_secs(10);
 /// The pause before something that failed is tried again.
 pub(super) const RETRY: Duration = Duration::from_millis(250);
 
@@ -73,8 +78,15 @@ impl Link {
         let hosts =
             addresses.iter().map(|address| format!("{}:{}", address.host(), address.port()));
         let action = format!("connect to NATS at {}", hosts.collect::<Vec<_>>().join(", "));
-        let client =
-            options.connect(addresses).await.map_err(|error| Error::system(action, error))?;
+        let deadline = Instant::now() + STARTUP;
+        let client = loop {
+            match options.clone().connect(&addresses[..]).await {
+                Err(error) if error.kind() == ConnectErrorKind::Io && Instant::now() < deadline => {
+                    sleep(RETRY).await;
+                }
+                other => break other.map_err(|error| Error::system(&action, error))?,
+            }
+        };
         let mut context = jetstream::new(client.clone());
         context.set_timeout(PATIENCE);
         Ok(Link { client, context, name, replicas: config.replicas.get() })
