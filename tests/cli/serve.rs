@@ -73,14 +73,16 @@ impl Serving {
         answer["id"].as_str().unwrap().to_owned()
     }
 
-    /// Submits jobs until several wait.
+    /// Submits ever more jobs at once, until several wait.
     fn back_up(&self, witness: &[u8], ids: &mut Vec<String>) {
-        while self.get("/v1/overview").1["queue"]["queued"].as_u64().unwrap() < 4 {
-            let first = ids.len();
+        for burst in 4.. {
+            if self.get("/v1/overview").1["queue"]["queued"].as_u64().unwrap() >= 4 {
+                return;
+            }
             thread::scope(|scope| {
-                let posts =
-                    [0, 1, 2, 3].map(|n| scope.spawn(move || self.submit(first + n, witness)));
-                ids.extend(posts.map(|post| post.join().unwrap()));
+                let post = |number| scope.spawn(move || self.submit(number, witness));
+                let posts: Vec<_> = (ids.len()..ids.len() + burst).map(post).collect();
+                ids.extend(posts.into_iter().map(|post| post.join().unwrap()));
             });
         }
     }

@@ -4,7 +4,8 @@ const REFRESH_MS = 1000;
 // Listing keys reads the folder, so it is done on fewer refreshes.
 const KEYS_MS = 5000;
 const RATE_MS = 10000;
-const STAGES = ["synthesis", "upload", "compute", "finish", "load key", "free", "busy"];
+const UNREPORTED = "not yet reported";
+const STAGES = ["synthesis", "upload", "compute", "finish", "load key", "free", "busy", UNREPORTED];
 
 const byId = (id) => document.getElementById(id);
 const main = document.querySelector("main");
@@ -20,7 +21,8 @@ const count = (number) => number.toLocaleString("en");
 
 function bytes(number) {
   const unit = Math.min(4, Math.floor(Math.log2(Math.max(number, 1)) / 10));
-  return `${(number / 1024 ** unit).toFixed(unit ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][unit]}`;
+  const name = ["B", "KiB", "MiB", "GiB", "TiB"][unit];
+  return `${(number / 1024 ** unit).toFixed(unit ? 1 : 0)} ${name}`;
 }
 
 function time(ms) {
@@ -103,7 +105,8 @@ function waterfall(engine, seconds) {
   // In the order in which a job passes them.
   const rank = (name) => {
     const ranks = [name.startsWith("synthesis"), name.startsWith("feed"),
-      engine.devices.some(({ id }) => name.startsWith(id)), true];
+      engine.devices.some(({ id }) => name.startsWith(`${id} `)),
+      engine.devices.some(({ id }) => name === id), true];
     return ranks.indexOf(true);
   };
   const order = (a, b) => rank(a) - rank(b) || a.localeCompare(b, "en", { numeric: true });
@@ -111,18 +114,32 @@ function waterfall(engine, seconds) {
 
   const span = seconds * 1e6;
   const percent = (us) => (100 * (us - engine.now_us + span)) / span;
-  for (const { track, name, job, start_us: start, end_us: end } of engine.activity) {
-    // Neighbours differ in shade, so that the eye can tell one job from the next.
-    const row = tracks.get(track);
-    const bar = element("i", job != null && row.childElementCount % 2 ? "odd" : "");
+  // A device says when it was busy only after the jobs that were on it have left.
+  const unreported = engine.devices.filter(({ active }) => active > 0).map(({ id }) => {
+    const ends = engine.activity.filter(({ track }) => track === id).map((bar) => bar.end_us);
+    const start = Math.max(0, engine.now_us - span, ...ends);
+    return { track: id, name: UNREPORTED, start_us: start, end_us: engine.now_us };
+  });
+  // Neighbours differ in shade, so that the eye can tell one job from the next.
+  const shaded = new Set();
+  const bars = [...engine.activity, ...unreported];
+  for (const { track, name, job, start_us: start, end_us: end } of bars) {
+    const wasShaded = shaded.delete(track + name);
+    if (!wasShaded) shaded.add(track + name);
+    const bar = element("i", job != null && wasShaded ? "odd" : "");
     bar.dataset.stage = name;
     bar.title = `${name}${job == null ? "" : ` of job ${job}`}: ${time((end - start) / 1000)}`;
     bar.style.left = `${percent(start)}%`;
     bar.style.width = `${percent(end) - percent(start)}%`;
-    row.append(bar);
+    tracks.get(track).append(bar);
   }
-  const ticks = [5, 4, 3, 2, 1].map((fifths) => `−${+((seconds * fifths) / 5).toFixed(1)} s`);
-  const axis = element("div", "axis", ...[...ticks, "now"].map((tick) => element("small", "", tick)));
+  const ticks = [0, 20, 40, 60, 80, 100].map((at) => {
+    const tick = element("small", "", at < 100 ? `−${(seconds * (100 - at)) / 100} s` : "now");
+    tick.style.left = `${at}%`;
+    tick.style.translate = at % 100 ? "-50%" : `-${at}%`;
+    return tick;
+  });
+  const axis = element("div", "axis", ...ticks);
   const legend = STAGES.map((stage) => {
     const entry = element("span", "faint", stage === "busy" ? "device busy" : stage);
     entry.dataset.stage = stage;

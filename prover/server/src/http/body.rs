@@ -52,7 +52,8 @@ impl Bodies {
             memory: Arc::new(Semaphore::new(permits as usize)),
             permits,
             max_input_size: config.max_input_size,
-            stall_limit: config.stall_limit,
+            // A longer time could overflow the clock.
+            stall_limit: config.stall_limit.min(Duration::from_secs(u32::MAX.into())),
         }
     }
 

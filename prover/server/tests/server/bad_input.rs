@@ -16,8 +16,8 @@ fn a_name_reaches_only_the_keys_in_the_folder() {
         fs::write(rig.path(path), &TEST.zkey).unwrap();
     }
     let absolute = rig.path("outside").to_str().unwrap().replace('/', "%2F");
-    let names = "missing test.zkey ..%2Foutside %2E%2E%2Foutside ..%5Coutside ../outside .. . inner \
-                 inner.zkey%2Fdeep .hidden test%00 %FF ..%252Foutside";
+    let names = "missing test.zkey ..%2Foutside %2E%2E%2Foutside ..%5Coutside ../outside .. . \
+                 inner inner.zkey%2Fdeep .hidden test%00 %FF ..%252Foutside";
     for name in names.split(' ').chain([&*absolute, &"x".repeat(5000), ""]) {
         for route in ["jobs", "prove"] {
             rig.post(&format!("/v1/keys/{name}/{route}")).send(&TEST.witness(0)).json(404);

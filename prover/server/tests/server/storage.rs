@@ -115,7 +115,8 @@ fn a_job_stored_in_version_1_is_read() {
     let mut rig = Rig::start();
     let id = "0123456789abcdef0123456789abcdef";
     let receipt = format!(
-        r#"{{"id":"{id}","key":"test","kind":"witness","priority":"low","accepted":1,"idempotency":null}}"#
+        r#"{{"id":"{id}","key":"test","kind":"witness",
+            "priority":"low","accepted":1,"idempotency":null}}"#
     );
     let witness = TEST.witness(5);
     let header = [1, receipt.len() as u32, 8000, witness.len() as u32, 0].map(u32::to_le_bytes);
