@@ -48,7 +48,8 @@ pub(super) fn draw(report: &Report) -> Result<String> {
     let title =
         format!("{} on {} ({})", report.circuit, report.device.id, report.device.description);
     let areas = root.margin(10, 10, 10, 10).titled(&title, (FONT, 20))?.split_evenly((2, 2));
-    for (area, panel) in areas.iter().zip([time, busy].into_iter().chain(others)) {
+    let panels = [time, busy].into_iter().chain(others);
+    for (area, panel) in areas.iter().zip(panels) {
         let values = report.runs.iter().filter_map(panel.1).chain(panel.2.map(|line| line.1));
         let top = 1.08 * values.fold(1e-3, f64::max);
         match report.mode {
@@ -107,10 +108,11 @@ fn lines(area: &Area<'_>, report: &Report, panel: Panel, top: f64) -> Result<()>
     if let Some((label, y)) = reference {
         let line = chart.draw_series(LineSeries::new([(0.0, y), (right, y)], REFERENCE))?;
         line.label(label).legend(swatch(REFERENCE));
+        // This panel's lines keep clear of the corner, so its legend serves all.
+        let mut legend = chart.configure_series_labels();
+        legend.position(SeriesLabelPosition::LowerRight).label_font((FONT, 14)).draw()?;
     }
-    let mut legend = chart.configure_series_labels();
-    legend.position(SeriesLabelPosition::LowerRight).label_font((FONT, 14));
-    Ok(legend.background_style(WHITE.mix(0.8)).draw()?)
+    Ok(())
 }
 
 /// One bar for each run, from the top down.

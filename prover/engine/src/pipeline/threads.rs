@@ -10,9 +10,10 @@ use crate::{Error, Result, lock};
 
 pub(super) type Task = Box<dyn FnOnce() + Send>;
 
-/// How much nicer than the others a thread is that yields.
+/// How much nicer than the others a thread is that yields. This gives it a third of their share of
+/// a busy core; less would starve it beside other programs.
 #[cfg(target_os = "linux")]
-const NICENESS: i32 = 10;
+const NICENESS: i32 = 5;
 
 thread_local! {
     static TRACK: OnceCell<Arc<str>> = const { OnceCell::new() };
@@ -50,7 +51,9 @@ pub(super) fn pool(name: &'static str, threads: usize, yields: bool) -> Result<r
 }
 
 /// Plain threads, for tasks that block: a waiting thread of rayon's would take on a second task.
-pub(super) struct Crew(Mutex<Option<(Sender<Task>, Vec<JoinHandle<()>>)>>);
+pub(super) struct Crew(Mutex<Option<Running>>);
+
+type Running = (Sender<Task>, Vec<JoinHandle<()>>);
 
 impl Crew {
     pub fn new(names: impl IntoIterator<Item = String>) -> Result<Self> {

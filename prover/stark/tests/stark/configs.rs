@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use lockstep_backend_api::Device;
-use lockstep_stark::{Parameters, PreparedBatch, Prover, Result};
+use lockstep_stark::{MemoryPlan, Parameters, PreparedBatch, Prover, Result};
 use p3_baby_bear::{BabyBear, Poseidon2BabyBear, default_babybear_poseidon2_16};
 use p3_batch_stark::{ProverData, StarkInstance};
 use p3_challenger::{
@@ -206,6 +206,14 @@ macro_rules! setup {
                 let logs: Vec<_> = tables.iter().map(Table::log_height).collect();
                 let common = data(&config, tables).common;
                 Prover::new(device, &config, parameters)?.prepare_batch(airs(tables), &logs, &common)
+            }
+
+            #[allow(dead_code, reason = "only some configurations are tested beyond their bytes")]
+            pub fn plan(device: &Device, knobs: &Knobs, tables: &[Table<F>]) -> Result<MemoryPlan> {
+                let (config, parameters) = config(knobs);
+                let logs: Vec<_> = tables.iter().map(Table::log_height).collect();
+                let common = data(&config, tables).common;
+                Prover::new(device, &config, parameters)?.plan_batch(&airs(tables), &logs, &common)
             }
 
             fn our_batch(knobs: &Knobs, tables: &[Table<F>]) -> Result<Vec<u8>> {

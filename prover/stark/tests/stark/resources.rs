@@ -10,7 +10,7 @@ use p3_field::PrimeCharacteristicRing;
 use p3_matrix::dense::RowMajorMatrix;
 
 use crate::airs;
-use crate::configs::goldilocks3_keccak256::{F, SETUP, prepare};
+use crate::configs::goldilocks3_keccak256::{F, SETUP, plan, prepare};
 use crate::configs::{DEVICE, Knobs, bytes, own_device};
 use crate::random::Dice;
 use crate::sketch::{Table, cell};
@@ -96,6 +96,8 @@ fn what_cannot_fit_is_refused_with_the_bytes_that_suffice() {
     meter.set_limit(idle + 16 * MIB);
     let for_both = wanted(prepare(&device, &BENCHMARK, &tables), "the prepared AIRs and a proof");
     assert!(meter.counters().h2d_bytes < MIB / 4, "only the probes went up");
+    let plan = plan(&device, &BENCHMARK, &tables).unwrap();
+    assert_eq!(plan.key_bytes + plan.proof_bytes, for_both);
     meter.set_limit(idle + for_both);
     let prepared = prepare(&device, &BENCHMARK, &tables).unwrap();
     prepared.prove(traces(&tables), &public(&tables)).unwrap();
