@@ -75,7 +75,7 @@ impl Options {
     }
 
     /// No synthesis starts while this many partitions wait for a device. The default is the number
-    /// of all devices' workers.
+    /// of all devices' workers. Those that wait for a key to load are counted apart.
     pub fn ready_partitions(self, partitions: usize) -> Self {
         Options { ready_partitions: Some(partitions), ..self }
     }
@@ -95,8 +95,8 @@ impl Options {
         Options { host_bytes: Some(bytes), ..self }
     }
 
-    /// The budget for pinned memory. The default is that of two queues for each worker, up to a
-    /// fifth of the host's memory.
+    /// The budget for pinned memory. The default is that of two queues for each worker and for each
+    /// device's loader of keys, up to a fifth of the host's memory.
     pub fn pinned_bytes(self, bytes: u64) -> Self {
         Options { pinned_bytes: Some(bytes), ..self }
     }

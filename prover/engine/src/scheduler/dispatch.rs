@@ -15,6 +15,14 @@ use crate::State;
 /// No partition begins while so much waits to be freed.
 const MOST_GARBAGE: usize = 32;
 
+/// What a partition waits for once it has its witness.
+#[derive(Clone, Copy, PartialEq)]
+enum Awaited {
+    Loader,
+    Key(u64),
+    Device,
+}
+
 impl Scheduler {
     /// Starts all that can start. The later stages come first, since they give memory back.
     pub fn dispatch(&mut self) -> Vec<Action> {
@@ -50,7 +58,9 @@ impl Scheduler {
 
     fn start_synthesis(&mut self) -> bool {
         let Some(place) = self.next_synthesis() else { return false };
-        let (job, next) = self.waiting.serve(place);
+        let (feed, synthesis) = (self.has_thread(true), self.has_thread(false));
+        let (job, next) =
+            self.waiting.serve(place, |(job, _)| if job.has_witness { feed } else { synthesis });
         let (job, index) = (job.clone(), *next);
         *next += 1;
         if *next == job.partitions {
@@ -67,11 +77,16 @@ impl Scheduler {
     }
 
     fn next_synthesis(&self) -> Option<Place> {
-        // Partitions whose key is loading have a queue of their own, so that the others flow on.
+        // Each loading key has a queue of its own, and the keys that wait for a loader share one,
+        // so that the others flow on.
+        let loading = self.stations.iter().any(|station| station.loading().is_some());
         let awaited = |job: &Submission| {
             let tenants = self.stations.iter().filter_map(|station| station.tenant(job.key.id));
-            let loaded = tenants.map(|tenant| tenant.resident.is_some()).max();
-            (loaded == Some(false)).then_some(job.key.id)
+            match tenants.map(|tenant| tenant.resident.is_some()).max() {
+                Some(false) => Awaited::Key(job.key.id),
+                None if loading => Awaited::Loader,
+                _ => Awaited::Device,
+            }
         };
         let ready: Vec<_> = self.ready.iter().map(|(_, it)| awaited(&it.job)).collect();
         let has_room = |key| ready.iter().filter(|&&it| it == key).count() < self.bounds.ready;

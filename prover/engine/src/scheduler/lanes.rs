@@ -10,17 +10,26 @@ const LANES: usize = Priority::High as usize + 1;
 #[derive(Clone, Copy)]
 pub(super) struct Place(usize, usize);
 
+struct Entry<T> {
+    job: u64,
+    /// The turns that it has lost to higher lanes since its last.
+    passed: usize,
+    item: T,
+}
+
 /// One lane for each priority, each in the order of its items' job numbers. The highest lane goes
-/// first, except that a lane which has been passed over `patience` times gets one turn.
+/// first, except that an item which has been passed over `patience` times gets one turn.
+///
+/// A turn passes over one item of each lower lane. The count is the item's and not the lane's,
+/// since a lane's items may wait for different things.
 pub(super) struct Lanes<T> {
-    lanes: [VecDeque<(u64, T)>; LANES],
-    passed: [usize; LANES],
+    lanes: [VecDeque<Entry<T>>; LANES],
     patience: usize,
 }
 
 impl<T> Lanes<T> {
     pub fn new(patience: usize) -> Self {
-        Lanes { lanes: Default::default(), passed: [0; LANES], patience }
+        Lanes { lanes: Default::default(), patience }
     }
 
     pub fn len(&self) -> usize {
@@ -29,42 +38,49 @@ impl<T> Lanes<T> {
 
     pub fn push(&mut self, priority: Priority, job: u64, item: T) {
         let lane = &mut self.lanes[priority as usize];
-        if lane.is_empty() {
-            self.passed[priority as usize] = 0;
-        }
-        lane.insert(lane.partition_point(|other| other.0 <= job), (job, item));
+        lane.insert(lane.partition_point(|other| other.job <= job), Entry { job, passed: 0, item });
     }
 
     /// The items, in the order in which they are due.
     pub fn iter(&self) -> impl Iterator<Item = (Place, &T)> {
-        let overdue = |lane: &usize| self.passed[*lane] >= self.patience;
-        let rest = (0..LANES).rev().filter(move |lane| !overdue(lane));
-        (0..LANES).filter(overdue).chain(rest).flat_map(|lane| {
-            self.lanes[lane].iter().enumerate().map(move |(at, item)| (Place(lane, at), &item.1))
+        let overdue = (0..LANES).map(|lane| (lane, true));
+        overdue.chain((0..LANES).rev().map(|lane| (lane, false))).flat_map(|(lane, overdue)| {
+            let patience = self.patience;
+            let entries = self.lanes[lane].iter().enumerate();
+            let entries = entries.filter(move |(_, entry)| (entry.passed >= patience) == overdue);
+            entries.map(move |(at, entry)| (Place(lane, at), &entry.item))
         })
     }
 
-    /// Gives an item a turn, and leaves it in its place.
-    pub fn serve(&mut self, Place(lane, at): Place) -> &mut T {
-        self.passed[..lane].iter_mut().for_each(|passed| *passed = passed.saturating_add(1));
-        self.passed[lane] = 0;
-        &mut self.lanes[lane][at].1
+    /// Gives an item a turn, and leaves it in its place. Only a `rival` could have had that turn.
+    pub fn serve(&mut self, Place(lane, at): Place, rival: impl Fn(&T) -> bool) -> &mut T {
+        let patience = self.patience;
+        for lower in &mut self.lanes[..lane] {
+            if let Some(entry) = lower.iter_mut().find(|it| it.passed < patience && rival(&it.item))
+            {
+                entry.passed += 1;
+            }
+        }
+        let entry = &mut self.lanes[lane][at];
+        entry.passed = 0;
+        &mut entry.item
     }
 
     pub fn remove(&mut self, Place(lane, at): Place) -> T {
-        self.lanes[lane].remove(at).expect("a place is used before the lanes change").1
+        self.lanes[lane].remove(at).expect("a place is used before the lanes change").item
     }
 
-    /// Gives an item its last turn.
+    /// Gives an item its last turn, which any other could have had.
     pub fn take(&mut self, place: Place) -> T {
-        self.serve(place);
+        self.serve(place, |_| true);
         self.remove(place)
     }
 
     /// Removes the items for which `goes` holds.
     pub fn extract(&mut self, goes: impl Fn(&T) -> bool) -> Vec<T> {
         let found = self.iter().filter(|(_, item)| goes(item));
-        let places: Vec<_> = found.map(|(place, _)| place).collect();
+        let mut places: Vec<_> = found.map(|(place, _)| place).collect();
+        places.sort_unstable_by_key(|place| place.1);
         places.into_iter().rev().map(|place| self.remove(place)).collect()
     }
 }

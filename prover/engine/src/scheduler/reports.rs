@@ -24,6 +24,14 @@ impl Scheduler {
         }
     }
 
+    /// A job's own error may hold a buffer or a key, whose end takes the scheduler's lock. So a
+    /// share in it outlives the report, whatever becomes of the error.
+    fn keep_error<T>(&mut self, result: &Result<T>) {
+        if let Err(Error::Job(error)) = result {
+            self.free(error.clone(), Release::Nothing);
+        }
+    }
+
     /// Queues a partition for a device, unless its job has ended or no device is left for it.
     fn make_ready(&mut self, partition: Partition) {
         match partition.job.status.wanted().and_then(|()| self.check_devices(&partition.job)) {
@@ -50,6 +58,7 @@ impl Scheduler {
         time: Duration,
     ) {
         self.pending -= 1;
+        self.keep_error(&witness);
         *if job.has_witness { &mut self.busy.fetching } else { &mut self.busy.synthesizing } -= 1;
         self.spent(&job, |timings| timings.synthesis += time);
         let partition = |witness| Partition { witness, job, index, losses: 0, alone: false };
@@ -61,6 +70,7 @@ impl Scheduler {
 
     pub fn loaded(&mut self, key: Arc<KeyEntry>, grant: Grant, resident: Result<Resident>) {
         self.pending -= 1;
+        self.keep_error(&resident);
         self.release(grant);
         let (id, station) = (key.id, &mut self.stations[grant.device]);
         let lost = station.lost.is_some();
@@ -115,6 +125,7 @@ impl Scheduler {
         times: [Duration; 2],
     ) {
         self.pending -= 1;
+        self.keep_error(&computed);
         self.release(grant);
         let (job, station) = (&partition.job, &mut self.stations[grant.device]);
         station.active -= 1;
@@ -165,6 +176,7 @@ impl Scheduler {
 
     pub fn finished(&mut self, partition: Partition, result: Result<()>, time: Duration) {
         self.pending -= 1;
+        self.keep_error(&result);
         self.busy.finishing -= 1;
         let id = partition.job.status.id;
         if let Some(progress) = self.jobs.get_mut(&id) {

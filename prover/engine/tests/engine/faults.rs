@@ -1,6 +1,8 @@
 //! Errors, panics, memory that runs out after all, and lost devices.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::SendError;
 
 use lockstep_backend_api::{self as api, Element};
 use lockstep_engine::{Engine, Error, KeyPlan, Options, Priority, State};
@@ -50,6 +52,21 @@ fn a_panic_in_a_callback_or_a_destructor_harms_no_one() {
     gate.open();
     Script::new(&key).run(&engine).unwrap();
     assert_eq!(settle(&engine).totals.done, 2);
+}
+
+#[test]
+fn an_error_that_no_one_wants_may_hold_a_buffer() {
+    let engine = engine(narrow());
+    let key = key(&engine, "k", 1);
+    for stage in Stage::ALL {
+        let (gate, buffer) = (Gate::default(), Mutex::new(engine.buffer(1).ok()));
+        let fail = move |_: At<'_>| Err(Error::job(SendError(buffer.lock().unwrap().take())));
+        let handle = Script::new(&key).waits(stage, &gate).at(stage, fail).submit(&engine);
+        gate.expect(1);
+        assert!(handle.cancel());
+        gate.open();
+    }
+    assert_eq!(settle(&engine).totals.cancelled, 4);
 }
 
 #[test]

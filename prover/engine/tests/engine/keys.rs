@@ -74,8 +74,16 @@ fn other_jobs_flow_while_a_key_loads() {
     let now = engine.snapshot();
     assert!(now.devices[0].keys[1].loading && now.queue.ready <= 2);
     assert_eq!(waiting.state(), State::Running);
+
+    // Nor do the partitions of a key that waits for the loader fill the queue.
+    let next = Script::new(&key(&engine, "next", 1)).parts(20).submit(&engine);
+    until(|| next.state() == State::Running);
+    let passing = Script::new(&quick).parts(20).submit(&engine);
+    until(|| passing.state() == State::Done);
+    let now = engine.snapshot();
+    assert!(now.devices[0].keys[1].loading && now.queue.ready <= 3);
     gate.open();
-    all_succeed([waiting]);
+    all_succeed([waiting, next]);
 }
 
 #[test]

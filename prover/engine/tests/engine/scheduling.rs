@@ -1,7 +1,7 @@
 //! Overlap, bounds, priorities, cancelling and shutting down.
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::task::{self, Poll, Wake};
 use std::time::{Duration, Instant};
@@ -102,6 +102,32 @@ fn priorities_hold_at_every_stage_and_starve_no_one() {
         assert_eq!(order_at(stage, options.clone(), "l n h l h n"), "h h n n l l", "{stage:?}");
         let order = order_at(stage, options.patience(2), "l l h h h h h");
         assert_eq!(order, "h h l h h l h", "{stage:?}");
+    }
+}
+
+#[test]
+fn given_witnesses_neither_take_nor_grant_the_turns_of_syntheses() {
+    for priority in [Priority::Low, Priority::High] {
+        let engine = engine(narrow().patience(2).ready_partitions(100));
+        let (key, log) = (key(&engine, "k", 1), Log::default());
+        let gates = [(); 6].map(|()| Gate::default());
+        let (turn, waits) = (Arc::new(AtomicUsize::new(0)), gates.clone());
+        let handles = ["h", "l", "l", "h", "h", "h"].map(|name| {
+            let (turn, waits) = (turn.clone(), waits.clone());
+            let job = Script::new(&key).logs(Synthesis, &log, name).at(Synthesis, move |_| {
+                waits[turn.fetch_add(1, Ordering::SeqCst)].pass();
+                Ok(())
+            });
+            engine.submit(job, if name == "l" { Priority::Low } else { Priority::High }).unwrap()
+        });
+        for gate in &gates {
+            gate.expect(1);
+            let given = || engine.submit(Script::new(&key).given(), priority).unwrap();
+            all_succeed([given(), given()]);
+            gate.open();
+        }
+        all_succeed(handles);
+        assert_eq!(log.text(), "h h h l h l", "{priority:?}");
     }
 }
 
