@@ -31,7 +31,13 @@ install_pip() {
     python3 -m pip install --quiet --disable-pip-version-check --no-deps --target "$1" "$2"
 }
 
-# tool npm|pip PACKAGE FOLDER. The folder appears only when it is complete.
+# install_wasm FOLDER CIRCUIT. The compiler from npm sees no file outside its working folder.
+install_wasm() {
+    cp "$2" "$1/circuit.circom"
+    (cd "$1" && "$LOCKSTEP_CIRCOM" circuit.circom --wasm >&2)
+}
+
+# tool npm|pip|wasm SOURCE FOLDER. The folder appears only when it is complete.
 tool() {
     [[ -d $3 ]] && return
     step "installing $2"
@@ -91,6 +97,14 @@ if [[ -z ${LOCKSTEP_CIRCOM:-} ]]; then
     folder=$PWD/.tools/circom2-$CIRCOM2_VERSION
     tool npm "circom2@$CIRCOM2_VERSION" "$folder"
     export LOCKSTEP_CIRCOM=$folder/node_modules/.bin/circom2
+fi
+
+# A generator holds circom's own code, so the example's is not kept in the repository.
+if [[ -z ${LOCKSTEP_SUDOKU_WASM:-} ]]; then
+    circuit=examples/sudoku/circuit.circom
+    folder=$PWD/.tools/sudoku-$CIRCOM2_VERSION-$(cksum <"$circuit" | cut -d ' ' -f 1)
+    tool wasm "$circuit" "$folder"
+    export LOCKSTEP_SUDOKU_WASM=$folder/circuit_js/circuit.wasm
 fi
 
 if [[ -z ${LOCKSTEP_CIRCOMLIB:-} && -n ${LOCKSTEP_GROTH16_CASES:-} ]]; then

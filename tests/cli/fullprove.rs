@@ -3,20 +3,20 @@
 use std::fs;
 use std::path::Path;
 
-use crate::sandbox::{EXAMPLE, PROVE, Sandbox, VERIFY};
+use crate::sandbox::{EXAMPLE, PROVE, Sandbox, VERIFY, generator};
 
 const FULLPROVE: &str = "fullprove input.json circuit.wasm circuit.zkey proof.json public.json";
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
-    for name in ["input.json", "circuit.wasm"] {
-        sandbox.write(name, fs::read(Path::new(EXAMPLE).join(name)).unwrap());
-    }
+    sandbox.write("input.json", fs::read(Path::new(EXAMPLE).join("input.json")).unwrap());
+    sandbox.write("circuit.wasm", generator());
     sandbox
 }
 
 #[test]
-fn proves_what_the_witness_proves() {
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_proves_what_the_witness_proves() {
     let sandbox = sandbox();
     sandbox.succeeds(PROVE);
     let expected = sandbox.read("public.json");
@@ -28,7 +28,8 @@ fn proves_what_the_witness_proves() {
 }
 
 #[test]
-fn names_the_file_at_fault_and_writes_nothing() {
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_names_the_file_at_fault_and_writes_nothing() {
     let sandbox = sandbox();
     let with = |old: &str, new: &str| FULLPROVE.replace(old, new);
     sandbox.fails(&with("input.json", "absent.json"), "absent.json: cannot read it");

@@ -1,9 +1,9 @@
 //! A scratch folder that holds the example's files, and the command run in it.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -21,6 +21,12 @@ pub struct Sandbox {
 pub struct Printed {
     pub stdout: String,
     pub stderr: String,
+}
+
+/// The example's witness generator.
+pub fn generator() -> Vec<u8> {
+    let path = env::var_os("LOCKSTEP_SUDOKU_WASM");
+    fs::read(path.expect("LOCKSTEP_SUDOKU_WASM is not set: see scripts/tools.sh")).unwrap()
 }
 
 /// Runs a command and checks its exit status.

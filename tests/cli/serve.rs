@@ -11,11 +11,12 @@ use lockstep::groth16::{Proof, PublicSignals, VerifyingKey};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::sandbox::{EXAMPLE, Sandbox};
+use crate::sandbox::{EXAMPLE, Sandbox, generator};
 
 const SERVE: &str = "serve --backend cpu --keys . --state state --listen 127.0.0.1:0";
 /// Only a test that fails waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
+const SECRET: u64 = 0x0123_4567_89ab_cdef;
 
 struct Serving {
     process: Child,
@@ -218,27 +219,36 @@ fn a_job_that_the_disk_refuses_is_not_accepted_and_leaves_nothing() {
 
 #[test]
 fn no_value_of_a_witness_reaches_the_log_or_the_trace() {
-    const SECRET: u64 = 0x0123_4567_89ab_cdef;
-    let mut sandbox = Sandbox::new();
-    sandbox.write("circuit.wasm", fs::read(format!("{EXAMPLE}/circuit.wasm")).unwrap());
-    sandbox.set("LOCKSTEP_LOG", "trace");
-    let server = Serving::start(sandbox.lockstep(&format!("{SERVE} --trace trace.json")));
+    let sandbox = Sandbox::new();
+    let witness = sandbox.read("witness.wtns");
+    let with = |high| [&witness[..witness.len() - 32], &SECRET.to_le_bytes(), &[high; 24]].concat();
+    keeps_the_secret(sandbox, &[with(0), with(0xff)]);
+}
 
+#[test]
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_no_value_of_an_input_reaches_the_log_or_the_trace() {
+    let sandbox = Sandbox::new();
+    sandbox.write("circuit.wasm", generator());
     let input = fs::read_to_string(format!("{EXAMPLE}/input.json")).unwrap();
     let with = |value: String| input.replace("[1, 3, 2, 4]", &format!("[1, {value}, 2, 4]"));
     let inputs = [format!("{SECRET}"), format!("\"{SECRET}?\""), format!("{SECRET} ?")].map(with);
-    let witness = sandbox.read("witness.wtns");
-    let with = |high| [&witness[..witness.len() - 32], &SECRET.to_le_bytes(), &[high; 24]].concat();
-    let bodies = inputs.map(String::into_bytes).into_iter().chain([with(0), with(0xff)]);
+    keeps_the_secret(sandbox, &inputs.map(String::into_bytes));
+}
+
+/// Posts bad bodies that hold [`SECRET`], and looks for it in all that the server says.
+fn keeps_the_secret(mut sandbox: Sandbox, bodies: &[Vec<u8>]) {
+    sandbox.set("LOCKSTEP_LOG", "trace");
+    let server = Serving::start(sandbox.lockstep(&format!("{SERVE} --trace trace.json")));
     let mut said = String::new();
-    for (number, body) in bodies.enumerate() {
-        let (status, answer) = server.post("prove", number, &body);
+    for (number, body) in bodies.iter().enumerate() {
+        let (status, answer) = server.post("prove", number, body);
         assert_eq!(status, 400);
-        let (_, job) = server.post("jobs", number, &body);
+        let (_, job) = server.post("jobs", number, body);
         let job = job["id"].as_str().map_or(job.clone(), |id| server.ended(id));
         said += &format!("{answer}{}", job["error"].as_str().unwrap());
     }
-    let id = server.submit(9, &witness);
+    let id = server.submit(9, &sandbox.read("witness.wtns"));
     said += &format!("{}{}", server.ended(&id)["error"], server.get("/v1/overview").1);
     server.signal(libc::SIGINT);
     let log = server.exits();

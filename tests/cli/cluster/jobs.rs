@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::rig::{JSON, Rig, Server, WTNS, call, example, until};
 use super::{QUEUE, RECORDS, WITNESSES};
+use crate::sandbox::generator;
 
 fn repeat(server: &Server, name: &str, body: &[u8]) -> (u16, serde_json::Value) {
     let url = format!("{}/v1/keys/sudoku/jobs", server.url);
@@ -23,7 +24,7 @@ fn unsatisfying() -> Vec<u8> {
 }
 
 #[test]
-#[ignore = "needs nats-server"]
+#[ignore = "needs nats-server and the example's generator"]
 fn nats_workers_take_the_jobs_of_their_own_keys() {
     let rig = Rig::new("", "");
     let (server, witness) = (rig.server(""), example("witness.wtns"));
@@ -31,7 +32,7 @@ fn nats_workers_take_the_jobs_of_their_own_keys() {
     assert_eq!(server.get("/healthz"), (503, json!({ "error": "no worker is ready" })));
 
     rig.add_sudoku("others", "an odd.name*>");
-    rig.sandbox.write("keys/sudoku.wasm", example("circuit.wasm"));
+    rig.sandbox.write("keys/sudoku.wasm", generator());
     drop(rig.worker("others"));
     let _worker = rig.worker("keys");
     let keys = server.get("/v1/keys").1;
@@ -74,12 +75,12 @@ fn nats_prove_stays_in_memory_and_ends_with_its_client() {
 }
 
 #[test]
-#[ignore = "needs nats-server"]
+#[ignore = "needs nats-server and the example's generator"]
 fn nats_bad_jobs_fail_at_once_and_faults_after_their_attempts() {
     let rig = Rig::new("[nats]\nattempts = 2", "");
     rig.add_sudoku("keys", "broken");
     rig.sandbox.write("keys/broken.wasm", "no module");
-    rig.sandbox.write("keys/sudoku.wasm", example("circuit.wasm"));
+    rig.sandbox.write("keys/sudoku.wasm", generator());
     rig.sandbox.succeeds("test-key --log-size 4 --out small --backend cpu");
     let (worker, server) = (rig.worker("keys"), rig.server(""));
     let foreign = rig.sandbox.read("small/witness.wtns");

@@ -1,4 +1,4 @@
-//! The example's generator, which needs no tool.
+//! The example's generator, and files that are none.
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -9,7 +9,7 @@ use lockstep_backend_api::Curve;
 use lockstep_circom::{Error, Generator, Options};
 use lockstep_groth16::Zkey;
 
-use crate::toolchain::wtns;
+use crate::toolchain::{variable, wtns};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/sudoku");
 const SOLUTION: &str = r#""solution": [[1, 3, 2, 4], [4, 2, 3, 1], [2, 4, 1, 3], [3, 1, 4, 2]]"#;
@@ -18,8 +18,8 @@ const PUZZLE: &str = r#""puzzle": [1, 0, 0, 0, 0, 0, 3, 0, 0, 4, 0, 0, 0, 0, 0, 
 const SECRET: &str = "424242";
 
 static SUDOKU: LazyLock<Generator> = LazyLock::new(|| {
-    let key = Path::new(EXAMPLE).join("circuit.zkey");
-    Generator::for_key(Generator::find(&key).unwrap(), &Zkey::open(key).unwrap()).unwrap()
+    let key = Zkey::open(Path::new(EXAMPLE).join("circuit.zkey")).unwrap();
+    Generator::for_key(variable("LOCKSTEP_SUDOKU_WASM"), &key).unwrap()
 });
 
 fn file(name: &str) -> Vec<u8> {
@@ -44,7 +44,8 @@ fn refused(json: impl AsRef<[u8]>, expected: &str) {
 }
 
 #[test]
-fn threads_share_a_generator() {
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_threads_share_a_generator() {
     thread::scope(|scope| {
         for _ in 0..8 {
             scope.spawn(|| {
@@ -58,7 +59,8 @@ fn threads_share_a_generator() {
 }
 
 #[test]
-fn every_spelling_of_a_number_gives_the_same_witness() {
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_every_spelling_of_a_number_gives_the_same_witness() {
     let prime: num_bigint::BigInt =
         "21888242871839275222246405745257275088548364400416034343698204186575808495617"
             .parse()
@@ -85,7 +87,8 @@ fn every_spelling_of_a_number_gives_the_same_witness() {
 }
 
 #[test]
-fn every_encoding_gives_the_same_witness() {
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_every_encoding_gives_the_same_witness() {
     let text = format!("\u{feff}{{\r\n\t{SOLUTION},\r\n\t{PUZZLE}\r\n}}\r\n");
     let utf16 = |unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
     for bytes in [text.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
@@ -94,7 +97,8 @@ fn every_encoding_gives_the_same_witness() {
 }
 
 #[test]
-fn a_bad_value_is_placed_and_not_shown() {
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_a_bad_value_is_placed_and_not_shown() {
     let place = r#"the value at index 14 of signal "solution""#;
     for (value, why) in [
         ("null", "is null"),
@@ -115,7 +119,8 @@ fn a_bad_value_is_placed_and_not_shown() {
 }
 
 #[test]
-fn the_signals_must_be_the_circuits() {
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_the_signals_must_be_the_circuits() {
     refused(spelled("424242, 424242"), r#""solution" has too many values: 17 in place of 16"#);
     refused(spelled("[]"), r#""solution" has too few values: 15 in place of 16"#);
     refused(format!("{{{PUZZLE}}}"), "takes 32 values, and 16 are given, for puzzle");
@@ -126,7 +131,8 @@ fn the_signals_must_be_the_circuits() {
 }
 
 #[test]
-fn what_is_no_input_is_refused() {
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_what_is_no_input_is_refused() {
     refused("", "malformed JSON: EOF");
     refused(spelled("424242x"), "malformed JSON: expected `,` or `]` at line 1 column");
     refused("\"424242\"", "must be a JSON object");
@@ -140,7 +146,8 @@ fn what_is_no_input_is_refused() {
 }
 
 #[test]
-fn damaged_inputs_give_an_error_or_the_witness() {
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_damaged_inputs_give_an_error_or_the_witness() {
     let input = file("input.json");
     for at in 0..input.len() {
         for byte in *b"\"[]{},:-.e\\\xff" {
@@ -155,7 +162,8 @@ fn damaged_inputs_give_an_error_or_the_witness() {
 }
 
 #[test]
-fn a_failed_assertion_is_placed_and_shows_no_value() {
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_a_failed_assertion_is_placed_and_shows_no_value() {
     assert_eq!(
         solve(spelled(SECRET)).unwrap_err().to_string(),
         "the input does not satisfy the circuit: an assertion failed in template Sudoku_0 at line 21"
@@ -163,7 +171,8 @@ fn a_failed_assertion_is_placed_and_shows_no_value() {
 }
 
 #[test]
-fn a_run_that_cannot_start_says_why() {
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_a_run_that_cannot_start_says_why() {
     let run = |options: Options<'_>| wtns(&SUDOKU, file("input.json"), &options).unwrap_err();
     assert!(matches!(run(Options::new().memory_limit(1 << 16)), Error::MemoryLimit(65536)));
     assert!(matches!(run(Options::new().checkpoint(&|| ControlFlow::Break(()))), Error::Cancelled));
@@ -171,27 +180,34 @@ fn a_run_that_cannot_start_says_why() {
     assert!(wtns(&SUDOKU, file("input.json"), &estimate).is_ok());
 }
 
+/// Why a file is refused as a generator.
+fn open(bytes: &[u8], curve: Curve) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("generator");
+    fs::write(&path, bytes).unwrap();
+    Generator::open(path, curve).unwrap_err().to_string()
+}
+
 #[test]
 fn what_is_no_generator_is_refused() {
-    let folder = tempfile::tempdir().unwrap();
-    let open = |bytes: &[u8], curve| {
-        let path = folder.path().join("generator");
-        fs::write(&path, bytes).unwrap();
-        Generator::open(path, curve).unwrap_err().to_string()
-    };
-    let module = file("circuit.wasm");
     for (bytes, expected) in [
         (&b""[..], "it is empty"),
         (&file("circuit.zkey"), "it is a proving key"),
         (b"#!/bin/sh\n", "neither a WebAssembly module nor an executable"),
-        (&module[..module.len() / 2], "cannot compile it"),
-        (&module[..8], "it lacks `memory`"),
+        (b"\0asm\x01\0\0\0", "it lacks `memory`"),
         #[cfg(unix)]
         (b"\x7fELF", "generator.dat beside it"),
     ] {
         let error = open(bytes, Curve::Bn254);
         assert!(error.contains(expected), "{error} lacks {expected:?}");
     }
+}
+
+#[test]
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_a_module_that_is_cut_or_for_another_field_is_refused() {
+    let module = fs::read(variable("LOCKSTEP_SUDOKU_WASM")).unwrap();
+    assert!(open(&module[..module.len() / 2], Curve::Bn254).contains("cannot compile it"));
     assert!(open(&module, Curve::Bls12381).contains("not over the field of bls12-381"));
 }
 

@@ -68,6 +68,7 @@ fn a_malformed_witness_is_refused_with_its_cause() {
     rig.post(&format!("{JOBS}?priority=now")).send(&good).refuses(400, "low, normal or high");
     let form = rig.call("POST", JOBS).header("Content-Type", "application/x-www-form-urlencoded");
     form.send(&good).refuses(415, "application/octet-stream");
+    rig.post_json(JOBS).send(b"{}").refuses(400, "no witness generator");
     assert!(rig.stored().is_empty());
 }
 
@@ -87,8 +88,9 @@ fn an_unsatisfying_witness_fails_its_own_job_only() {
 }
 
 #[test]
-fn a_bad_input_is_refused_with_its_cause_and_without_its_values() {
-    let rig = Rig::start();
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_a_bad_input_is_refused_with_its_cause_and_without_its_values() {
+    let rig = Rig::start().with_generator();
     let good = fs::read_to_string(example("input.json")).unwrap();
     let with = |value: &str| good.replace("[1, 3, 2, 4]", &format!("[1, {value}, 2, 4]"));
     for (input, cause) in [
@@ -108,12 +110,12 @@ fn a_bad_input_is_refused_with_its_cause_and_without_its_values() {
     let error = job["error"].as_str().unwrap();
     assert!(error.contains("does not satisfy") && !error.contains("987654321"), "{job}");
     rig.post_json("/v1/keys/sudoku/prove").send(unsatisfying.as_bytes()).refuses(400, error);
-    rig.post_json(JOBS).send(good.as_bytes()).refuses(400, "no witness generator");
 }
 
 #[test]
-fn a_generator_is_held_to_its_limits() {
-    let rig = Rig::with(|config| config.generator.memory = 1000);
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_a_generator_is_held_to_its_limits() {
+    let rig = Rig::with(|config| config.generator.memory = 1000).with_generator();
     let input = fs::read(example("input.json")).unwrap();
     rig.post_json("/v1/keys/sudoku/prove").send(&input).refuses(400, "memory limit");
 }
@@ -136,6 +138,7 @@ fn a_damaged_key_or_generator_is_the_servers_fault_and_shows_no_path() {
 #[test]
 fn an_oversized_body_is_refused_before_it_is_read() {
     let rig = Rig::with(|config| config.max_input_size = 1000);
+    fs::write(rig.path("keys/sudoku.wasm"), "").unwrap();
     for route in [JOBS, PROVE] {
         let announced = rig.post(route).header("Content-Length", 1u64 << 40);
         announced.answer().refuses(413, "has 512 values in 16460 bytes");

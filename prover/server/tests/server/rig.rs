@@ -1,10 +1,9 @@
 //! A server in a scratch folder, on a device that a test can hold still or lose.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, LazyLock, Mutex};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use lockstep_backend_api::raw::{BackendQueue, ComputeBackend};
 use lockstep_backend_api::{self as api, Curve, Device, DeviceInfo, Meter, Work};
@@ -129,7 +128,7 @@ impl Rig {
         Self::with(|_| {})
     }
 
-    /// A server with the keys `test` and `sudoku`, of which the second has a generator.
+    /// A server with the keys `test` and `sudoku`.
     pub fn with(change: impl FnOnce(&mut Config)) -> Self {
         let folder = TempDir::new().unwrap();
         let mut config = Config::new(folder.path().join("keys"));
@@ -141,9 +140,16 @@ impl Rig {
         fs::create_dir(rig.path("keys")).unwrap();
         fs::write(rig.path("keys/test.zkey"), &TEST.zkey).unwrap();
         fs::copy(example("circuit.zkey"), rig.path("keys/sudoku.zkey")).unwrap();
-        fs::copy(example("circuit.wasm"), rig.path("keys/sudoku.wasm")).unwrap();
         rig.restart();
         rig
+    }
+
+    /// Puts its generator beside the key `sudoku`.
+    pub fn with_generator(self) -> Self {
+        let module = env::var_os("LOCKSTEP_SUDOKU_WASM");
+        let module = module.expect("LOCKSTEP_SUDOKU_WASM is not set: see scripts/tools.sh");
+        fs::copy(module, self.path("keys/sudoku.wasm")).unwrap();
+        self
     }
 
     pub fn another(&self) -> lockstep_server::Result<Server> {

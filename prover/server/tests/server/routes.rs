@@ -50,8 +50,9 @@ fn twenty_clients_each_get_their_own_proof_and_nothing_is_stored() {
 }
 
 #[test]
-fn an_input_is_proved_by_the_generator_beside_the_key() {
-    let rig = Rig::start();
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_an_input_is_proved_by_the_generator_beside_the_key() {
+    let rig = Rig::start().with_generator();
     let input = fs::read(example("input.json")).unwrap();
     let key = VerifyingKey::open(example("verification_key.json")).unwrap();
     let direct = rig.post_json("/v1/keys/sudoku/prove").send(&input).json(200);
@@ -162,6 +163,7 @@ fn keys_come_change_and_go_while_the_server_runs() {
     let (name, path) = ("/v1/keys/n%C3%BC%20v1.2/prove", rig.path("keys/nü v1.2.zkey"));
     fs::write(&path, &TEST.zkey).unwrap();
     fs::write(rig.path("keys/notes.txt"), "").unwrap();
+    fs::write(rig.path("keys/sudoku.wasm"), "").unwrap();
     TEST.check(&rig.post(name).send(&TEST.witness(1)).json(200), 1);
 
     let other = Circuit::new(Curve::Bls12381, 4);

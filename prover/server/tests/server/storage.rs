@@ -62,8 +62,6 @@ fn a_restart_runs_what_was_accepted_even_past_the_queues_size() {
     let mut rig = Rig::start();
     rig.device.set(Mode::Held);
     let ids: Vec<_> = (0..6).map(|seed| rig.submit(seed)).collect();
-    let input = fs::read(example("input.json")).unwrap();
-    let synthesized = rig.post_json("/v1/keys/sudoku/jobs").send(&input).id();
     fs::write(rig.path("keys/gone.zkey"), &TEST.zkey).unwrap();
     let orphan = rig.post("/v1/keys/gone/jobs").send(&TEST.witness(0)).id();
     assert!(rig.another().unwrap_err().to_string().contains("another server is using it"));
@@ -73,8 +71,19 @@ fn a_restart_runs_what_was_accepted_even_past_the_queues_size() {
     rig.config.queue_jobs = 1.try_into().unwrap();
     rig.restart();
     (0..).zip(&ids).for_each(|(seed, id)| TEST.check(&rig.ended(id), seed));
-    assert_eq!(rig.ended(&synthesized)["state"], "done");
     assert_eq!(rig.ended(&orphan)["error"], r#"there is no key named "gone""#);
+}
+
+#[test]
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_a_restart_runs_a_stored_input() {
+    let mut rig = Rig::start().with_generator();
+    rig.device.set(Mode::Held);
+    let input = fs::read(example("input.json")).unwrap();
+    let id = rig.post_json("/v1/keys/sudoku/jobs").send(&input).id();
+    rig.interrupt(&id);
+    rig.restart();
+    assert_eq!(rig.ended(&id)["state"], "done");
 }
 
 #[test]
