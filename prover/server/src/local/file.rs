@@ -6,7 +6,7 @@
 //! | 4 | the format's version, 1 |
 //! | 4, 4, 8 | the lengths of the next three parts |
 //! | | the [`Receipt`], as JSON |
-//! | | the slot: zeros, or a length of 4 bytes, a BLAKE3 hash and the [`Outcome`] as JSON |
+//! | | the slot: zeros, or a length of 4 bytes, a BLAKE3 hash and the [`Outcome`] as JSON; its last byte counts [restarts](JobFile::restarts) |
 //! | | the witness or input, which is cut off once the slot is filled |
 //!
 //! Integers are little-endian. The slot is written when the job is accepted, so ending a job needs
@@ -36,6 +36,7 @@ pub(super) struct JobFile {
     slot_start: u64,
     payload_start: u64,
     payload_bytes: u64,
+    restarts: u8,
 }
 
 impl JobFile {
@@ -49,7 +50,7 @@ impl JobFile {
         let text = serde_json::to_vec(receipt)?;
         let slot_start = HEADER_BYTES + text.len();
         let payload_start =
-            (slot_start + SLOT_HEADER_BYTES + outcome_bytes).next_multiple_of(PAGE_BYTES);
+            (slot_start + SLOT_HEADER_BYTES + outcome_bytes + 1).next_multiple_of(PAGE_BYTES);
         let mut head = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
         for len in [text.len(), payload_start - slot_start] {
             head.extend(u32::try_from(len).map_err(io::Error::other)?.to_le_bytes());
@@ -72,7 +73,13 @@ impl JobFile {
             let _ = (fs::remove_file(&partial), fs::remove_file(&path));
         })?;
         let (slot_start, payload_start) = (slot_start as u64, payload_start as u64);
-        Ok(JobFile { path, slot_start, payload_start, payload_bytes: payload.len() as u64 })
+        Ok(JobFile {
+            path,
+            slot_start,
+            payload_start,
+            payload_bytes: payload.len() as u64,
+            restarts: 0,
+        })
     }
 
     /// Reads a job's receipt and, if it has ended, its outcome.
@@ -98,14 +105,28 @@ impl JobFile {
         let mut head = vec![0; payload_start as usize - HEADER_BYTES];
         file.read_exact(&mut head)?;
         let (receipt, slot) = head.split_at(word(2) as usize);
+        let (&restarts, slot) = slot.split_last().ok_or(io::Error::other("it has no slot"))?;
         let payload_bytes = word(4) | word(5) << 32;
-        let job = JobFile { path, slot_start, payload_start, payload_bytes };
+        let job = JobFile { path, slot_start, payload_start, payload_bytes, restarts };
         Ok((job, serde_json::from_slice(receipt)?, read_slot(slot)))
     }
 
     /// The length of the witness or input.
     pub fn payload_bytes(&self) -> u64 {
         self.payload_bytes
+    }
+
+    /// How many earlier servers took the job up at their start, and died before it ended.
+    pub fn restarts(&self) -> u8 {
+        self.restarts
+    }
+
+    /// Sets what the next server reads as [`restarts`](Self::restarts). It is not synced, since a
+    /// loss of power is not the job's doing.
+    pub fn leave_restarts(&self, restarts: u8) -> io::Result<()> {
+        let mut file = private_file().open(&self.path)?;
+        file.seek(SeekFrom::Start(self.payload_start - 1))?;
+        file.write_all(&[restarts])
     }
 
     /// The file, at the start of the witness or input.
@@ -120,7 +141,7 @@ impl JobFile {
         let text = serde_json::to_vec(outcome)?;
         let len = u32::try_from(text.len()).map_err(io::Error::other)?;
         let slot = [&len.to_le_bytes()[..], blake3::hash(&text).as_bytes(), &text].concat();
-        if slot.len() as u64 > self.payload_start - self.slot_start {
+        if slot.len() as u64 >= self.payload_start - self.slot_start {
             return Err(io::Error::other("it is larger than the room that was kept for it"));
         }
         let mut file = private_file().open(&self.path)?;

@@ -1,7 +1,6 @@
 //! The jobs that this server knows: which are live, which are stored, and when they expire.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -20,7 +19,7 @@ pub(super) struct Stored {
     pub file: JobFile,
     pub progress: watch::Sender<Progress>,
     /// Whether a client cancelled it. A server that stops cancels it too, but keeps it.
-    pub is_unwanted: AtomicBool,
+    pub is_unwanted: watch::Sender<bool>,
 }
 
 #[derive(Clone)]
@@ -37,7 +36,7 @@ pub(super) enum Progress {
 impl Stored {
     pub fn new(receipt: Arc<Receipt>, file: JobFile, progress: Progress) -> Arc<Self> {
         let progress = watch::Sender::new(progress);
-        Arc::new(Stored { receipt, file, progress, is_unwanted: AtomicBool::new(false) })
+        Arc::new(Stored { receipt, file, progress, is_unwanted: watch::Sender::new(false) })
     }
 }
 
@@ -47,7 +46,7 @@ type Dated = (Timestamp, JobId);
 #[derive(Default)]
 struct Tables {
     is_closed: bool,
-    /// A job has no ticket while it is being stored.
+    /// A job has no ticket while it is being stored, or waits for its turn after crashes.
     live: BTreeMap<Dated, (Arc<Receipt>, Option<Ticket>)>,
     stored: HashMap<JobId, Arc<Stored>>,
     /// By the name of their idempotency. `None` while the first request is being stored.

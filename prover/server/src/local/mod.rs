@@ -6,7 +6,6 @@ mod ledger;
 mod store;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -119,7 +118,7 @@ impl Jobs for Local {
     fn cancel(&self, id: JobId) -> Reply<'_, Status> {
         Box::pin(async move {
             let job = self.0.ledger.get(id)?;
-            job.is_unwanted.store(true, Ordering::SeqCst);
+            job.is_unwanted.send_replace(true);
             if let Some(ticket) = self.0.ledger.ticket(&job.receipt) {
                 ticket.cancel();
             }

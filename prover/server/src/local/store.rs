@@ -1,6 +1,5 @@
 //! The life of a stored job: accepted or recovered, run, ended and expired. All of it blocks.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -21,6 +20,10 @@ use crate::{Config, Error, Result, lock};
 /// the engine does in the background.
 const MEMORY_WAIT: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(5);
+/// After so many restarts that ended in the server's death, a job is suspected of causing it.
+const SUSPECT_RESTARTS: u8 = 3;
+/// After so many it fails. SIGKILL from outside looks the same, so this is generous.
+const MAX_RESTARTS: u8 = 10;
 
 pub(super) struct Store {
     pub prover: Prover,
@@ -30,6 +33,8 @@ pub(super) struct Store {
     result_lifetime: Duration,
     /// Jobs whose outcomes the disk refused.
     unsaved: Mutex<Vec<Arc<Stored>>>,
+    /// Held by the one suspect that runs.
+    suspects: tokio::sync::Mutex<()>,
 }
 
 impl Store {
@@ -50,6 +55,7 @@ impl Store {
             folder,
             result_lifetime: config.result_lifetime,
             unsaved: Mutex::default(),
+            suspects: tokio::sync::Mutex::default(),
         });
         let unfinished = found.iter().filter(|job| job.2.is_none()).count();
         tracing::info!("jobs are stored in {}, where {unfinished} wait", path.display());
@@ -97,17 +103,60 @@ impl Store {
         Ok(receipt.id)
     }
 
+    /// Takes up a job that an earlier server left. It may be what killed that server.
     fn resume(self: &Arc<Self>, job: Arc<Stored>) {
         let seat = self.ledger.seat_anyway(&job.receipt);
-        match self.prover.key(&job.receipt.key).and_then(|key| self.submit(&key, &job)) {
-            Ok(handle) => {
-                seat.hold(handle.ticket());
-                self.follow(job, seat, handle);
+        match job.file.restarts() {
+            0..SUSPECT_RESTARTS => self.restart(job, seat),
+            SUSPECT_RESTARTS..MAX_RESTARTS => {
+                tokio::spawn(self.clone().restart_in_turn(job, seat));
             }
-            Err(refusal) => {
-                self.end(&job, seat, Outcome::new(&job.receipt, Ending::failed(&refusal)));
+            restarts => {
+                let cause = format!("given up: the server died in {restarts} restarts of this job");
+                let ending = Ending::failed(&Refusal::Internal(cause));
+                self.end(&job, seat, Outcome::new(&job.receipt, ending));
             }
         }
+    }
+
+    /// Suspects run one at a time, so that a fatal one does not use up the others' restarts.
+    async fn restart_in_turn(self: Arc<Self>, job: Arc<Stored>, seat: Seat) {
+        let (mut unwanted, mut progress) = (job.is_unwanted.subscribe(), job.progress.subscribe());
+        let _turn = tokio::select! {
+            turn = self.suspects.lock() => Some(turn),
+            _ = unwanted.wait_for(|is_unwanted| *is_unwanted) => None,
+        };
+        let store = self.clone();
+        tokio::task::spawn_blocking(move || store.restart(job, seat));
+        let _ = progress.wait_for(|progress| !matches!(progress, Progress::Live)).await;
+    }
+
+    /// The restart is counted first, since opening the key may be what is fatal.
+    fn restart(self: &Arc<Self>, job: Arc<Stored>, seat: Seat) {
+        if let Err(error) = job.file.leave_restarts(job.file.restarts() + 1) {
+            tracing::warn!("cannot count a restart of job {}: {error}", job.receipt.id.label());
+        }
+        let ending = loop {
+            if *job.is_unwanted.borrow() {
+                break Ending::Cancelled;
+            }
+            match self.prover.key(&job.receipt.key).and_then(|key| self.submit(&key, &job)) {
+                Ok(handle) => {
+                    seat.hold(handle.ticket());
+                    // A client that cancelled it just now found no ticket.
+                    if *job.is_unwanted.borrow() {
+                        handle.cancel();
+                    }
+                    return self.follow(job, seat, handle);
+                }
+                Err(Refusal::Full(_)) => thread::sleep(RETRY),
+                Err(Refusal::Unavailable(_)) if self.ledger.is_closed() => {
+                    return suspend(&job, seat);
+                }
+                Err(refusal) => break Ending::failed(&refusal),
+            }
+        };
+        self.end(&job, seat, Outcome::new(&job.receipt, ending));
     }
 
     fn submit(&self, key: &Key, job: &Stored) -> Result<Handle, Refusal> {
@@ -123,8 +172,8 @@ impl Store {
         tokio::spawn(async move {
             let outcome = prover::outcome(&job.receipt, handle.await);
             let is_cancelled = matches!(outcome.ending, Ending::Cancelled);
-            if is_cancelled && !job.is_unwanted.load(Ordering::SeqCst) {
-                job.progress.send_replace(Progress::Suspended);
+            if is_cancelled && !*job.is_unwanted.borrow() {
+                tokio::task::spawn_blocking(move || suspend(&job, seat));
             } else {
                 tokio::task::spawn_blocking(move || store.end(&job, seat, outcome));
             }
@@ -170,6 +219,12 @@ impl Store {
         }
         self.prover.keys.prune();
     }
+}
+
+/// Leaves a job for the next server. A stop in good order does not count against it.
+fn suspend(job: &Stored, _seat: Seat) {
+    let _ = job.file.leave_restarts(job.file.restarts());
+    job.progress.send_replace(Progress::Suspended);
 }
 
 /// The status of a job whose outcome is in its file.

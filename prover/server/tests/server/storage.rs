@@ -119,6 +119,60 @@ fn a_restart_mends_whatever_a_crash_left() {
     rig.get(&format!("/v1/jobs/{newer}")).json(404);
 }
 
+/// Stops a server whose device is held, and leaves the jobs' files as its death would have.
+fn crash(rig: &mut Rig, id: &str) {
+    let read = |path: PathBuf| (fs::read(&path).unwrap(), path);
+    let files: Vec<_> = rig.stored().into_iter().map(read).collect();
+    rig.interrupt(id);
+    files.into_iter().for_each(|(bytes, path)| fs::write(path, bytes).unwrap());
+}
+
+/// Starts a server whose device is held, and waits until a job runs.
+fn restart_held(rig: &mut Rig) {
+    rig.device.set(Mode::Held);
+    rig.restart();
+    eventually("a job runs", || rig.metric(r#"jobs{state="running"}"#) > 0.0);
+}
+
+#[test]
+fn a_job_fails_after_ten_restarts_that_the_server_did_not_survive() {
+    let mut rig = Rig::start();
+    rig.device.set(Mode::Held);
+    let id = rig.submit(0);
+    crash(&mut rig, &id);
+    for _ in 0..10 {
+        // A stop in good order does not count.
+        restart_held(&mut rig);
+        rig.interrupt(&id);
+        restart_held(&mut rig);
+        crash(&mut rig, &id);
+    }
+    rig.restart();
+    assert_eq!(rig.ended(&id)["error"], "given up: the server died in 10 restarts of this job");
+    assert!(!holds_witness(&file(&rig, &id), 0));
+}
+
+#[test]
+fn jobs_that_may_have_killed_the_server_run_one_at_a_time() {
+    let mut rig = Rig::start();
+    rig.device.set(Mode::Held);
+    let ids = [0, 1, 2].map(|_| rig.submit(0));
+    let states = |rig: &Rig| ids.each_ref().map(|id| rig.get(&format!("/v1/jobs/{id}")).json(200));
+    for _ in 0..4 {
+        crash(&mut rig, &ids[0]);
+        restart_held(&mut rig);
+    }
+    let waiting: Vec<_> = states(&rig).into_iter().filter(|job| job["state"] == "queued").collect();
+    assert_eq!(waiting.len(), 2);
+    let [cancelled, kept] = [0, 1].map(|index| waiting[index]["id"].as_str().unwrap());
+    let answer = rig.call("DELETE", &format!("/v1/jobs/{cancelled}")).answer();
+    assert_eq!(answer.json(200)["state"], "cancelled");
+    rig.interrupt(kept);
+
+    rig.restart();
+    ids.iter().filter(|id| *id != cancelled).for_each(|id| TEST.check(&rig.ended(id), 0));
+}
+
 #[test]
 fn a_job_stored_in_version_1_is_read() {
     let mut rig = Rig::start();
