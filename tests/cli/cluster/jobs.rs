@@ -106,6 +106,17 @@ fn nats_bad_jobs_fail_at_once_and_faults_after_their_attempts() {
 }
 
 #[test]
+#[ignore = "needs nats-server and the example's generator"]
+fn nats_an_input_does_not_take_the_memory_of_its_own_synthesis() {
+    let rig = Rig::new("[engine]\nhost_memory = '12MiB'\n[nats]\nattempts = 1", "");
+    rig.sandbox.write("keys/sudoku.wasm", generator());
+    let (_worker, server) = (rig.worker("keys"), rig.server(""));
+    let mut input = example("input.json");
+    input.resize(12 << 20, b' ');
+    rig.verify("circuit.zkey", &server.result(&server.accept("sudoku", JSON, &input)));
+}
+
+#[test]
 #[ignore = "needs nats-server"]
 fn nats_cancelling_frees_the_worker_and_the_queue() {
     let rig = Rig::new("queue_jobs = 3\n[nats]\nworker_jobs = 1", "");

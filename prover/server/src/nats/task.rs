@@ -8,6 +8,7 @@ use async_nats::jetstream::{AckKind, Message};
 use lockstep_engine::{self as engine, Ticket};
 use tokio::sync::{RwLock, watch};
 use tokio::time::{Instant, sleep, timeout};
+use zeroize::Zeroizing;
 
 use super::NatsConfig;
 use super::cluster::Cluster;
@@ -16,7 +17,7 @@ use super::record::{Object, Phase, Record, decode};
 use super::store::{POLL, Store};
 use crate::job::{Ending, JobId, Outcome};
 use crate::jobs::blocking;
-use crate::payload::Payload;
+use crate::payload::{Buffer, Kind, Payload};
 use crate::prover::{self, Prover};
 use crate::refusal::Refusal;
 
@@ -169,25 +170,44 @@ impl Task<'_> {
     async fn prove(&self, record: &Record) -> Result<Outcome, Refusal> {
         let Record { receipt, object, .. } = record.clone();
         let prover = self.shop.prover.clone();
-        let mut buffer = loop {
-            match prover.engine.buffer(object.len) {
-                Err(engine::Error::Full(_)) => sleep(RETRY / 10).await,
-                lent => break lent?,
-            }
-        };
-        while let Err(refusal) = self.store.objects.get(&object, buffer.as_mut()).await {
+        let mut buffer = self.buffer(receipt.kind, object.len).await?;
+        while let Err(refusal) = self.store.objects.get(&object, (*buffer).as_mut()).await {
             self.pause_after(refusal).await?;
         }
-        let (_cancel, handle) = blocking(move || {
-            if Object::hash(buffer.as_ref()) != object.hash {
+        let payload = blocking(move || {
+            if Object::hash((*buffer).as_ref()) != object.hash {
                 return Err(Refusal::Internal("the job's witness or input is damaged".into()));
             }
-            let payload = Payload::new(receipt.kind, Box::new(buffer), object.len, None);
-            let handle = prover.submit(&*prover.key(&receipt.key)?, payload, receipt.priority)?;
-            Ok((Cancel(handle.ticket()), handle))
+            Ok(Payload::new(receipt.kind, buffer, object.len, None))
         })
         .await?;
+        let (_cancel, handle) = loop {
+            let (prover, key, payload) = (prover.clone(), receipt.key.clone(), payload.clone());
+            let submitted = blocking(move || {
+                let handle = prover.submit(&*prover.key(&key)?, payload, receipt.priority)?;
+                Ok((Cancel(handle.ticket()), handle))
+            });
+            match submitted.await {
+                // Other jobs' witnesses hold the memory, which must not cost this one an attempt.
+                Err(Refusal::Full(_)) => sleep(RETRY).await,
+                submitted => break submitted?,
+            }
+        };
+        drop(payload);
         Ok(prover::outcome(&record.receipt, handle.await))
+    }
+
+    /// An input stays outside the host's budget, where it could keep its own synthesis out.
+    async fn buffer(&self, kind: Kind, len: usize) -> Result<Box<dyn Buffer>, Refusal> {
+        if kind == Kind::Input {
+            return Ok(Box::new(Zeroizing::new(vec![0; len])));
+        }
+        loop {
+            match self.shop.prover.engine.buffer(len) {
+                Err(engine::Error::Full(_)) => sleep(RETRY / 10).await,
+                lent => return Ok(Box::new(lent?)),
+            }
+        }
     }
 
     /// Ends when the job has been cancelled, has been finished by another worker, or is gone.
