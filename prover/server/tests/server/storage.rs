@@ -62,8 +62,6 @@ fn a_restart_runs_what_was_accepted_even_past_the_queues_size() {
     let mut rig = Rig::start();
     rig.device.set(Mode::Held);
     let ids: Vec<_> = (0..6).map(|seed| rig.submit(seed)).collect();
-    let input = fs::read(example("input.json")).unwrap();
-    let synthesized = rig.post_json("/v1/keys/sudoku/jobs").send(&input).id();
     fs::write(rig.path("keys/gone.zkey"), &TEST.zkey).unwrap();
     let orphan = rig.post("/v1/keys/gone/jobs").send(&TEST.witness(0)).id();
     assert!(rig.another().unwrap_err().to_string().contains("another server is using it"));
@@ -73,8 +71,19 @@ fn a_restart_runs_what_was_accepted_even_past_the_queues_size() {
     rig.config.queue_jobs = 1.try_into().unwrap();
     rig.restart();
     (0..).zip(&ids).for_each(|(seed, id)| TEST.check(&rig.ended(id), seed));
-    assert_eq!(rig.ended(&synthesized)["state"], "done");
     assert_eq!(rig.ended(&orphan)["error"], r#"there is no key named "gone""#);
+}
+
+#[test]
+#[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
+fn wasm_a_restart_runs_a_stored_input() {
+    let mut rig = Rig::start().with_generator();
+    rig.device.set(Mode::Held);
+    let input = fs::read(example("input.json")).unwrap();
+    let id = rig.post_json("/v1/keys/sudoku/jobs").send(&input).id();
+    rig.interrupt(&id);
+    rig.restart();
+    assert_eq!(rig.ended(&id)["state"], "done");
 }
 
 #[test]
@@ -108,6 +117,60 @@ fn a_restart_mends_whatever_a_crash_left() {
     assert!(rig.ended(&short)["error"].as_str().unwrap().contains("cannot read the stored job"));
     assert!(holds_witness(&file(&rig, &newer), 3));
     rig.get(&format!("/v1/jobs/{newer}")).json(404);
+}
+
+/// Stops a server whose device is held, and leaves the jobs' files as its death would have.
+fn crash(rig: &mut Rig, id: &str) {
+    let read = |path: PathBuf| (fs::read(&path).unwrap(), path);
+    let files: Vec<_> = rig.stored().into_iter().map(read).collect();
+    rig.interrupt(id);
+    files.into_iter().for_each(|(bytes, path)| fs::write(path, bytes).unwrap());
+}
+
+/// Starts a server whose device is held, and waits until a job runs.
+fn restart_held(rig: &mut Rig) {
+    rig.device.set(Mode::Held);
+    rig.restart();
+    eventually("a job runs", || rig.metric(r#"jobs{state="running"}"#) > 0.0);
+}
+
+#[test]
+fn a_job_fails_after_ten_restarts_that_the_server_did_not_survive() {
+    let mut rig = Rig::start();
+    rig.device.set(Mode::Held);
+    let id = rig.submit(0);
+    crash(&mut rig, &id);
+    for _ in 0..10 {
+        // A stop in good order does not count.
+        restart_held(&mut rig);
+        rig.interrupt(&id);
+        restart_held(&mut rig);
+        crash(&mut rig, &id);
+    }
+    rig.restart();
+    assert_eq!(rig.ended(&id)["error"], "given up: the server died in 10 restarts of this job");
+    assert!(!holds_witness(&file(&rig, &id), 0));
+}
+
+#[test]
+fn jobs_that_may_have_killed_the_server_run_one_at_a_time() {
+    let mut rig = Rig::start();
+    rig.device.set(Mode::Held);
+    let ids = [0, 1, 2].map(|_| rig.submit(0));
+    let states = |rig: &Rig| ids.each_ref().map(|id| rig.get(&format!("/v1/jobs/{id}")).json(200));
+    for _ in 0..4 {
+        crash(&mut rig, &ids[0]);
+        restart_held(&mut rig);
+    }
+    let waiting: Vec<_> = states(&rig).into_iter().filter(|job| job["state"] == "queued").collect();
+    assert_eq!(waiting.len(), 2);
+    let [cancelled, kept] = [0, 1].map(|index| waiting[index]["id"].as_str().unwrap());
+    let answer = rig.call("DELETE", &format!("/v1/jobs/{cancelled}")).answer();
+    assert_eq!(answer.json(200)["state"], "cancelled");
+    rig.interrupt(kept);
+
+    rig.restart();
+    ids.iter().filter(|id| *id != cancelled).for_each(|id| TEST.check(&rig.ended(id), 0));
 }
 
 #[test]
