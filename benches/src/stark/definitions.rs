@@ -1,6 +1,6 @@
 //! The STARK workloads and their configuration.
 //!
-//! `versus-plonky3` compiles this file too, so it uses nothing but Plonky3.
+//! `benches/versus` compiles this file too, so it uses nothing but Plonky3.
 
 use std::fmt;
 use std::str::FromStr;
