@@ -43,7 +43,7 @@ fn compile(nvcc: &str, out: &Path) {
         run(Command::new(nvcc)
             .args(["-O3", "-std=c++17", "-shared", &format!("-arch={arch}")])
             .arg("-Xcompiler=-fPIC,-fvisibility=hidden,-static-libstdc++,-static-libgcc")
-            .arg("-Xlinker=--no-undefined,--strip-all,--exclude-libs=ALL")
+            .arg("-Xlinker=-Bsymbolic,--no-undefined,--strip-all,--exclude-libs=ALL")
             .args(adx)
             .args(*macros)
             .args([&sppark, &blst].map(|headers| format!("-I{}", headers.display())))
