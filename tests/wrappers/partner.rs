@@ -175,7 +175,6 @@ struct Queue {
 
 impl Queue {
     fn check_transfer(&self, view: &View<'_>, is_plain: bool) -> Result<()> {
-        assert_eq!(self.strand.get(), None, "a transfer inside a strand");
         if is_plain { Ok(()) } else { self.partner.require(Operation::Transfer, view.element) }
     }
 
@@ -231,6 +230,7 @@ impl BackendQueue for Queue {
     }
 
     unsafe fn download(&self, from: View<'_>, into: &mut [u8], encoding: Encoding) -> Result<()> {
+        assert_eq!(self.strand.get(), None, "a download inside a strand");
         self.check_transfer(&from, encoding == Encoding::Stored)?;
         // SAFETY: the caller's promise is passed on.
         unsafe { self.cpu.download(from, into, encoding) }

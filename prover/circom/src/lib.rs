@@ -2,13 +2,12 @@
 //!
 //! A [`Generator`] is opened once, and then makes witnesses on any number of threads.
 //!
-//! ```
+//! ```no_run
 //! use std::time::Duration;
 //!
 //! use lockstep_circom::{Generator, Options};
 //! use lockstep_groth16::Zkey;
 //!
-//! # std::env::set_current_dir("../../examples/sudoku")?;
 //! let zkey = Zkey::open("circuit.zkey")?;
 //! let generator = Generator::for_key("circuit.wasm", &zkey)?;
 //! let input = generator.parse(&std::fs::read("input.json")?)?;

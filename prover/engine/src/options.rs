@@ -39,7 +39,7 @@ impl Default for Options {
             huge_pages: true,
             background_free: true,
             separate_pools: true,
-            yielding_synthesis: true,
+            yielding_synthesis: false,
             timestamps: true,
             trace: None,
         }
@@ -129,7 +129,7 @@ impl Options {
     }
 
     /// Whether synthesis pauses at its [`checkpoint`](crate::Context::checkpoint)s during uploads,
-    /// and has a lower priority with the operating system. That is the default.
+    /// and has a lower priority with the operating system. It is off by default.
     pub fn yielding_synthesis(self, on: bool) -> Self {
         Options { yielding_synthesis: on, ..self }
     }
