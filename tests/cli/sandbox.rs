@@ -24,6 +24,7 @@ pub struct Printed {
 }
 
 /// The example's witness generator.
+#[cfg(feature = "circom")]
 pub fn generator() -> Vec<u8> {
     let path = env::var_os("LOCKSTEP_SUDOKU_WASM");
     fs::read(path.expect("LOCKSTEP_SUDOKU_WASM is not set: see scripts/tools.sh")).unwrap()

@@ -69,6 +69,8 @@ impl Prover {
             Kind::Input => {
                 let (generator, limits) = (key.generator()?, self.limits.clone());
                 let (input, bytes) = (generator.parse(payload.as_ref())?, generator.memory_bytes());
+                // Its buffer counts against the budget in which the synthesis must fit.
+                drop(payload);
                 let synthesis = move |context: &Context| run(&generator, &input, &limits, context);
                 Groth16Job::synthesize(&key.registered, synthesis).host_bytes(bytes)
             }

@@ -197,6 +197,15 @@ fn a_host_budget_of_one_witness_serves_both_routes() {
 }
 
 #[test]
+#[ignore = "needs the example's generator"]
+fn wasm_an_input_does_not_take_the_memory_of_its_own_synthesis() {
+    let rig = Rig::with(|config| config.engine.host_memory = Some(12 << 20)).with_generator();
+    let mut input = fs::read(example("input.json")).unwrap();
+    input.resize(12 << 20, b' ');
+    assert!(rig.post_json("/v1/keys/sudoku/prove").send(&input).json(200)["proof"].is_object());
+}
+
+#[test]
 fn a_body_that_stalls_or_breaks_off_gives_its_memory_back() {
     let rig = Rig::with(|config| {
         (config.body_memory, config.stall_limit) = (Some(1), Duration::from_secs(2));
