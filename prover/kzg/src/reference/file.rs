@@ -148,7 +148,13 @@ impl<E: ArkCurve> ReferenceString<E> {
         }
         ensure!(find_unreduced(&g2, prime).is_none(), name, "a point of G2 {UNREDUCED}");
         let g2 = [0, 1, 2].map(|index| Stored::read_stored(&g2[index * E::G2Affine::BYTES..]));
-        Ok(ReferenceString { insecure, ..Self::assemble(name, size, points, g2)?.checked(name)? })
+        let string = Self::assemble(name, size, points, g2)?;
+        ensure!(
+            string.verifying_key.g2 == g2,
+            name,
+            "damaged: it has a point of G2 for a variable that a size of {size} lacks"
+        );
+        Ok(ReferenceString { insecure, ..string.checked(name)? })
     }
 
     fn write(&self, output: &mut dyn Write) -> io::Result<()> {

@@ -70,6 +70,15 @@ fn version_1_has_the_documented_layout() {
 }
 
 #[test]
+fn a_point_for_a_variable_that_the_size_lacks_is_refused() {
+    for size in [[1u64, 6], [6, 1]] {
+        let mut bytes = reference::<Bn254>((3, 2)).to_bytes();
+        bytes[32..HEADER].copy_from_slice(&size.map(u64::to_le_bytes).concat());
+        assert_fails(ReferenceString::<Bn254>::from_bytes(&sealed(bytes)), "for a variable that");
+    }
+}
+
+#[test]
 fn a_path_that_does_not_work_is_named() {
     let (folder, string) = (tempfile::tempdir().unwrap(), reference::<Bn254>((2, 2)));
     let absent = folder.path().join("no/such.srs");
