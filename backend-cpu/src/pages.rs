@@ -4,7 +4,7 @@
 //! threads that walk through a fresh buffer together clear it no faster than one thread does.
 
 use lockstep_backend_api::Result;
-use lockstep_backend_api::raw::View;
+use lockstep_backend_api::raw::{Op, View};
 
 use crate::context::Context;
 use crate::memory::Matrix;
@@ -37,4 +37,14 @@ pub unsafe fn prepare(context: &Context, output: &View<'_>, inputs: &[View<'_>])
         unsafe { touch(context, Matrix::of(output)?) };
     }
     Ok(())
+}
+
+/// The same for the outputs of an operation that overwrites all of their cells.
+///
+/// # Safety
+/// The arguments obey the operation's rules.
+pub unsafe fn prepare_all(context: &Context, op: &Op<'_>) -> Result<()> {
+    let inputs = op.inputs();
+    // SAFETY: the caller's promise.
+    op.outputs().iter().try_for_each(|output| unsafe { prepare(context, output, &inputs) })
 }

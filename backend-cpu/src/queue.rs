@@ -10,7 +10,9 @@ use lockstep_backend_api::{Element, Encoding, Error, Operation, Result, Source, 
 use crate::backend::NAME;
 use crate::context::Context;
 use crate::memory::{Matrix, Memory};
-use crate::{algebra, msm, ntt, rows, scan, select, small, sparse, transfer, transpose, vector};
+use crate::{
+    algebra, msm, ntt, pages, rows, scan, select, small, sparse, transfer, transpose, vector,
+};
 
 pub struct CpuQueue {
     context: Arc<Context>,
@@ -85,6 +87,9 @@ unsafe fn run(context: &Context, op: &Op<'_>) -> Result<()> {
     unsafe {
         if let Some(result) = small::submit(context, op) {
             return result;
+        }
+        if let Op::SparseMul(_) | Op::MapRows(_) = op {
+            pages::prepare_all(context, op)?;
         }
         match op {
             Op::Clear(view) => transfer::clear(context, view),

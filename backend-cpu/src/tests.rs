@@ -126,6 +126,17 @@ fn emulated_avx512_passes_the_quick_suite_in_small_fields() {
     conforms(&emulated(3), Suite::new(Level::Quick).filter("goldilocks").filter("bear"));
 }
 
+/// The quick suite has no long columns side by side, whose passes overlap.
+#[test]
+fn threads_share_several_long_columns() {
+    let cases = ["ntt/*/batch/65536x5$", "lde/*/batch/65536x5-by-4$", "lde/*/batch/32768x3-by-1$"];
+    let names = ["goldilocks", "babybear"].map(|field| cases.map(|case| case.replace('*', field)));
+    let suite = || names.iter().flatten().fold(Suite::new(Level::Default), Suite::filter);
+    assert_eq!(suite().names().len(), 6);
+    conforms(&emulated(2), suite());
+    conforms(&device(Isa::Portable, 16), suite());
+}
+
 #[test]
 #[ignore = "takes minutes"]
 fn emulated_ifma_passes_the_quick_suite() {

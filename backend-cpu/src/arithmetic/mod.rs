@@ -156,6 +156,18 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// The same into L2 only, for a line that is needed much later.
+#[inline(always)]
+pub fn prefetch_far<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as in `prefetch`.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch(address);
+}
+
 /// A `for` over `0..$count`, at most 8, that is unrolled whatever the optimiser thinks of its
 /// size, so that arrays of limbs live in registers.
 macro_rules! unroll {

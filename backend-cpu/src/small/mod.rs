@@ -93,12 +93,10 @@ pub unsafe fn submit(context: &Context, op: &Op<'_>) -> Option<Result<()>> {
     })?;
     // SAFETY: the caller's promise.
     Some(unsafe {
-        if !matches!(op, Op::Lde(_)) {
-            let inputs = op.inputs();
-            let prepare = |output| pages::prepare(context, output, &inputs);
-            if let Err(error) = outputs.iter().try_for_each(prepare) {
-                return Some(Err(error));
-            }
+        if !matches!(op, Op::Lde(_))
+            && let Err(error) = pages::prepare_all(context, op)
+        {
+            return Some(Err(error));
         }
         match op {
             Op::Powers(it) => cells::powers(context, field, it),

@@ -15,7 +15,7 @@ use std::marker::PhantomData;
 pub use interpreter::{Frame, Operand, Step};
 pub use poseidon2::Permutation;
 pub use sponge::{Hasher, Leaves, MAX_LANES, MAX_LEAVES, SPONGE_BYTES};
-pub use tiles::{Move, ROW_BYTES, Twist};
+pub use tiles::{Move, Origin, ROW_BYTES, Stored, Twist};
 
 use self::poseidon2::Permutes;
 use super::field::{Factor, Prime, Weight};
@@ -137,8 +137,11 @@ kernels! {
     /// Moves the rows of a tile.
     fn tiles::move_rows<V::Wide>(job: &Move<'_>);
     /// Transforms the columns of a loose tile, from natural to bit-reversed order. Twiddle `b` is
-    /// the root to the power of `b` reversed among `rows / 2`.
-    fn tiles::butterflies<V::Wide>(tile: Run, rows: usize, twiddles: &[Factor]);
+    /// the root to the power of `b` reversed among `rows / 2`. Meanwhile it fetches as many bytes
+    /// from `next`.
+    fn tiles::butterflies<V::Wide>(tile: Run, rows: usize, twiddles: &[Factor], next: Option<Run>);
+    /// Writes the columns of a transformed tile, as its rows lie, one after another.
+    fn tiles::store_columns<V>(tile: Run, rows: usize, to: Run);
     /// Multiplies a transformed tile by powers, and writes it transposed.
     fn tiles::twist<V>(job: &Twist);
 

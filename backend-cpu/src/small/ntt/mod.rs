@@ -1,29 +1,24 @@
-//! Transforms and extensions, from natural order to natural order.
+//! Transforms and extensions, from natural order. An extension can also end in bit-reversed order.
 //!
 //! All butterflies are done in tiles, whose columns are separate transforms. Short columns of the
 //! matrix are those of a tile, and a long one is cut into many.
 
 mod passes;
+mod schedule;
 
 use lockstep_backend_api::raw::{Lde, Ntt, View};
 use lockstep_backend_api::{Direction, Order, Result};
 
-use self::passes::{Passes, Places};
+use self::schedule::{SPARES, by_column};
 use super::Small;
 use super::block::{columns, stored};
 use super::field::Factor;
-use super::kernels::{Move, ROW_BYTES};
+use super::kernels::{Move, Origin, ROW_BYTES, Stored};
 use super::run::{Column, Run};
 use crate::context::{Context, chunk};
-use crate::memory::{Array, Matrix};
+use crate::memory::Matrix;
 use crate::ntt::permute::{reverse, reverse_rows};
 use crate::pages::{self, HUGE_BYTES};
-
-/// The longest column that one thread takes whole, if there are enough of them.
-const WHOLE_BYTES: usize = 4 << 20;
-
-/// The longest column that is never shared among threads.
-const UNSHARED_BYTES: usize = 128 << 10;
 
 const LABEL: &str = "NTT workspace";
 
@@ -46,6 +41,8 @@ struct Coset {
     blowup: usize,
     root: u64,
     shift: u64,
+    /// Whether the values are left in bit-reversed order, which takes a long column.
+    reversed: bool,
 }
 
 /// The twiddles for tiles of up to `len` rows, given a root of that order.
@@ -60,21 +57,11 @@ fn factors(field: Small, first: u64, ratio: u64, len: usize) -> Vec<Factor> {
     field.sequence(first, ratio).take(len).map(|value| field.factor(value)).collect()
 }
 
-/// Copies rows that are `stride` apart to a tile, and transforms it.
-unsafe fn load(
-    field: Small,
-    tile: Run,
-    rows: usize,
-    from: (Run, usize),
-    factors: &[Factor],
-    twiddles: &[Factor],
-) {
-    let (from, from_stride) = (from.0, Some(from.1));
+/// Copies stored rows to a tile.
+unsafe fn load(field: Small, tile: Run, rows: usize, from: Stored, factors: &[Factor]) {
+    let from = Origin::Stored(from);
     // SAFETY: the caller vouches for the rows and the tile.
-    unsafe {
-        field.move_rows(&Move { rows, from, from_stride, to: tile, to_stride: None, factors });
-        field.butterflies(tile, rows, twiddles);
-    }
+    unsafe { field.move_rows(&Move { rows, from, to: tile, to_stride: None, factors }) }
 }
 
 /// Copies a transformed tile to rows that are `to_stride` apart, or else to another tile.
@@ -86,71 +73,9 @@ unsafe fn unload(
     to_stride: Option<usize>,
     factors: &[Factor],
 ) {
+    let from = Origin::Transformed(tile);
     // SAFETY: the caller vouches for the rows and the tile.
-    unsafe {
-        field.move_rows(&Move { rows, from: tile, from_stride: None, to, to_stride, factors })
-    }
-}
-
-/// Whether threads take whole columns, and not tiles of one column at a time.
-fn by_column(context: &Context, column_bytes: usize, columns: usize) -> bool {
-    column_bytes <= UNSHARED_BYTES
-        || (column_bytes <= WHOLE_BYTES && columns >= 4 * context.threads())
-}
-
-unsafe fn long(
-    context: &Context,
-    transform: Transform,
-    input: &[Column],
-    output: &[Column],
-) -> Result<()> {
-    let (passes, word) = (Passes::new(transform), transform.field.word());
-    // The first pass leaves its tiles where the middle pass will overwrite them, unless that is the
-    // input.
-    let in_place = input[0].start.0 == output[0].start.0;
-    let spare_bytes = if in_place { transform.rows * word } else { 0 };
-    let (tile_bytes, scratch_bytes) = (passes.n2 * ROW_BYTES, passes.scratch_bytes());
-    let places = |column: usize, spare: Run| {
-        let (input, output) = (input[column].start, output[column].start);
-        let tiles =
-            if in_place { (spare, tile_bytes) } else { (output, passes.blowup * tile_bytes) };
-        Places { input, tiles, output }
-    };
-    if by_column(context, output[0].height * word, output.len()) {
-        let mut workspace = context.workspace(output.len(), scratch_bytes + spare_bytes, LABEL)?;
-        context.share(&mut workspace, output.len(), &|jobs, scratch| {
-            let scratch = Run::scratch(scratch, scratch_bytes + spare_bytes);
-            for places in jobs.map(|column| places(column, scratch.at(scratch_bytes))) {
-                for (pass, tiles) in passes.tiles().into_iter().enumerate() {
-                    // SAFETY: the column is this thread's.
-                    (0..tiles)
-                        .for_each(|index| unsafe { passes.run(pass, index, places, scratch) });
-                }
-            }
-        });
-        return Ok(());
-    }
-    let mut workspace = context.workspace(passes.n1 / passes.side(), scratch_bytes, LABEL)?;
-    let mut spare = Array::<u8>::new(&context.meter, spare_bytes, LABEL)?;
-    // SAFETY: the array is borrowed.
-    unsafe { pages::touch(context, Matrix::over(&mut spare, spare_bytes, 1)) };
-    let spare = Run::of(&mut spare);
-    context.pool.install(|| {
-        for places in (0..output.len()).map(|column| places(column, spare)) {
-            for (pass, tiles) in passes.tiles().into_iter().enumerate() {
-                // Neighbouring tiles share pages, and what the processor fetches ahead.
-                let grain = (tiles / (8 * context.threads())).clamp(1, 4);
-                context.share(&mut workspace, tiles.div_ceil(grain), &|jobs, scratch| {
-                    let scratch = Run::scratch(scratch, scratch_bytes);
-                    for index in jobs.flat_map(|job| chunk(job, grain, tiles)) {
-                        // SAFETY: the tile is this thread's, and the pass before is done.
-                        unsafe { passes.run(pass, index, places, scratch) };
-                    }
-                });
-            }
-        }
-    });
-    Ok(())
+    unsafe { field.move_rows(&Move { rows, from, to, to_stride, factors }) }
 }
 
 unsafe fn short(
@@ -189,14 +114,15 @@ unsafe fn short(
                         plain.set_word(word, row * side + lane, column.start.word(word, row))
                     });
                 }
-                load(field, tile, rows, (plain, ROW_BYTES), &before, &near);
-                let Some((Coset { blowup, root, shift }, far)) = &far else {
+                load(field, tile, rows, Stored::even(plain, ROW_BYTES, word), &before);
+                field.butterflies(tile, rows, &near, None);
+                let Some((Coset { blowup, root, shift, .. }, far)) = &far else {
                     store(tile, &after, 0, 1);
                     continue;
                 };
                 for (first, shift) in field.sequence(*shift, *root).take(*blowup).enumerate() {
                     unload(field, tile, rows, coset, None, &factors(field, scale, shift, rows));
-                    field.butterflies(coset, rows, far);
+                    field.butterflies(coset, rows, far, None);
                     store(coset, &[], first, *blowup);
                 }
             }
@@ -205,15 +131,19 @@ unsafe fn short(
     Ok(())
 }
 
+/// Whether a column holds a square.
+fn is_long(field: Small, rows: usize) -> bool {
+    rows >= (ROW_BYTES / field.word()).pow(2)
+}
+
 unsafe fn run(
     context: &Context,
     transform: Transform,
     input: &View<'_>,
     output: &View<'_>,
 ) -> Result<()> {
-    let (input, output, side) =
-        (columns(input)?, columns(output)?, ROW_BYTES / transform.field.word());
-    let run = if transform.rows < side * side { short } else { long };
+    let (input, output) = (columns(input)?, columns(output)?);
+    let run = if is_long(transform.field, transform.rows) { schedule::run } else { short };
     // SAFETY: the caller's promise.
     unsafe { run(context, transform, &input, &output) }
 }
@@ -264,9 +194,10 @@ pub unsafe fn ntt(context: &Context, field: Small, arguments: &Ntt<'_>) -> Resul
 pub unsafe fn lde(context: &Context, field: Small, arguments: &Lde<'_>) -> Result<()> {
     let Lde { input, output, options, .. } = arguments;
     let (rows, root) = (input.layout.rows, stored(&options.root));
-    let coset = Coset { blowup: output.layout.rows / rows, root, shift: stored(&options.shift) };
-    let inverse =
-        Transform::inverse(field, rows, field.pow(root, coset.blowup as u64), field.one());
+    let reversed = options.output == Order::BitReversed && is_long(field, rows);
+    let (blowup, shift) = (output.layout.rows / rows, stored(&options.shift));
+    let coset = Coset { blowup, root, shift, reversed };
+    let inverse = Transform::inverse(field, rows, field.pow(root, blowup as u64), field.one());
     // SAFETY: the caller's promise.
     unsafe {
         // Pages that one thread has to itself are best cleared just before it writes them.
@@ -275,7 +206,7 @@ pub unsafe fn lde(context: &Context, field: Small, arguments: &Lde<'_>) -> Resul
             pages::prepare(context, output, &[*input])?;
         }
         run(context, Transform { extension: Some(coset), ..inverse }, input, output)?;
-        reorder(context, output, options.output)
+        if reversed { Ok(()) } else { reorder(context, output, options.output) }
     }
 }
 
@@ -283,6 +214,6 @@ pub unsafe fn lde(context: &Context, field: Small, arguments: &Lde<'_>) -> Resul
 pub fn workspace(context: &Context, field: Small, rows: usize, columns: usize) -> usize {
     let (bytes, threads) = (rows * field.word(), context.threads());
     let tiles = 3 * ROW_BYTES * (2 * rows.isqrt()).max(rows.min(512));
-    let spares = if by_column(context, bytes, columns) { threads.min(columns) } else { 1 };
+    let spares = columns.min(if by_column(context, bytes, columns) { threads } else { SPARES });
     threads * tiles + spares * bytes
 }

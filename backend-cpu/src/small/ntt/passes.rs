@@ -4,59 +4,71 @@
 //! columns to a tile, and transforms them there side by side.
 //!
 //! 1. The first pass does transforms of `n1`, multiplies by twiddles, and stores the result
-//!    transposed, with each tile of the next pass in one piece.
+//!    transposed.
 //! 2. For a transform, the last pass does those of `n2`. For an extension, the middle pass does
 //!    them, which gives coefficients, and at once begins the way back with one more of `n2` for
 //!    each coset. It too ends with twiddles and a transposition.
-//! 3. The last pass of an extension does transforms of `n1` in place.
+//! 3. The last pass of an extension does transforms of `n1` in place. In bit-reversed order each
+//!    of those is a run of the output, so a tile lies in one piece, and is transposed at the end.
+
+use std::ops::Range;
 
 use super::{Coset, Transform, factors, load, twiddles, unload};
 use crate::ntt::permute::reverse;
 use crate::small::Small;
 use crate::small::field::Factor;
-use crate::small::kernels::{ROW_BYTES, Twist};
+use crate::small::kernels::{ROW_BYTES, Stored, Twist};
 use crate::small::run::Run;
 
-/// The rows of [`Twist::first`] and [`Twist::ratio`] for all tiles of a pass.
-struct Twists([Vec<u8>; 3]);
+/// What all tiles of a pass are multiplied by.
+struct Twists {
+    rows: usize,
+    reversed: bool,
+    /// The rows of [`Twist::first`], [`Twist::down`] and [`Twist::across`].
+    words: [Vec<u8>; 5],
+}
 
 impl Twists {
-    /// Each of the two is a geometric sequence along the columns.
-    fn new(field: Small, firsts: [u64; 2], ratios: [u64; 2], columns: usize) -> Self {
-        let mut rows = [(); 3].map(|()| Vec::with_capacity(columns * field.word()));
-        let pairs = field.sequence(firsts[0], firsts[1]).zip(field.sequence(ratios[0], ratios[1]));
-        for (first, ratio) in pairs.take(columns) {
-            let [low, high] = field.factor(ratio);
-            for (row, word) in rows.iter_mut().zip([first, low, high]) {
-                row.extend_from_slice(&word.to_le_bytes()[..field.word()]);
+    /// `first` and `ratio` are each a geometric sequence along the columns.
+    fn new(
+        field: Small,
+        [firsts, ratios]: [[u64; 2]; 2],
+        (rows, columns): (usize, usize),
+        reversed: bool,
+    ) -> Self {
+        let (word, side) = (field.word(), ROW_BYTES / field.word());
+        let steps = if reversed { [rows / side, 1] } else { [1, side] };
+        let [down, across] = steps.map(|step| ratios.map(|it| field.pow(it, step as u64)));
+        let [firsts, down, across] = [firsts, down, across].map(|[a, b]| field.sequence(a, b));
+        let mut words = [(); 5].map(|()| Vec::with_capacity(columns * word));
+        for (first, (down, across)) in firsts.zip(down.zip(across)).take(columns) {
+            let (down, across) = (field.factor(down), field.factor(across));
+            for (row, value) in
+                words.iter_mut().zip([first, down[0], down[1], across[0], across[1]])
+            {
+                row.extend_from_slice(&value.to_le_bytes()[..word]);
             }
         }
-        Twists(rows)
+        Twists { rows, reversed, words }
     }
 
-    /// The job for tile `index`, with the strides between its squares and between their rows.
-    fn job(&self, index: usize, tile: Run, rows: usize, to: Run, strides: [usize; 2]) -> Twist {
-        let [first, low, high] =
-            self.0.each_ref().map(|row| Run::reading(&row[index * ROW_BYTES..]));
-        Twist {
-            rows,
-            tile,
-            first,
-            ratio: [low, high],
-            to,
-            square_stride: strides[0],
-            row_stride: strides[1],
-        }
+    /// The job for tile `index`.
+    fn job(&self, index: usize, tile: Run, to: Stored) -> Twist {
+        let Twists { rows, reversed, .. } = *self;
+        let [first, a, b, c, d] =
+            self.words.each_ref().map(|row| Run::reading(&row[index * ROW_BYTES..]));
+        Twist { rows, tile, reversed, first, down: [a, b], across: [c, d], to }
     }
 }
 
 /// The shape and the tables of the passes.
 pub struct Passes {
     field: Small,
-    pub n1: usize,
-    pub n2: usize,
+    n1: usize,
+    n2: usize,
     /// 0 if there is no extension.
-    pub blowup: usize,
+    blowup: usize,
+    reversed: bool,
     /// The twiddles of the transform and of the extension.
     twiddles: [Vec<Factor>; 2],
     before: Vec<Factor>,
@@ -69,8 +81,8 @@ pub struct Passes {
 #[derive(Clone, Copy)]
 pub struct Places {
     pub input: Run,
-    /// The tiles that the first pass leaves, and the bytes between them.
-    pub tiles: (Run, usize),
+    /// Room for a column, if the output is the input.
+    pub spare: Option<Run>,
     pub output: Run,
 }
 
@@ -78,8 +90,8 @@ impl Passes {
     pub fn new(transform: Transform) -> Self {
         let Transform { field, rows, root, before, after, scale, extension } = transform;
         let (side, one) = (ROW_BYTES / field.word(), field.one());
-        let Coset { blowup, root: far_root, shift } =
-            extension.unwrap_or(Coset { blowup: 0, root: one, shift: one });
+        let Coset { blowup, root: far_root, shift, reversed } =
+            extension.unwrap_or(Coset { blowup: 0, root: one, shift: one, reversed: false });
         let n2 =
             ((1 << ((rows * blowup.max(1)).ilog2() / 2)) / blowup.max(1)).clamp(side, rows / side);
         let (n1, pow) = (rows / n2, |base, exponent: usize| field.pow(base, exponent as u64));
@@ -93,6 +105,7 @@ impl Passes {
             n1,
             n2,
             blowup,
+            reversed,
             twiddles: [
                 twiddles(field, pow(root, rows / longest), longest),
                 twiddles(field, pow(far_root, blowup * rows / longest), longest * blowup.min(1)),
@@ -103,13 +116,18 @@ impl Passes {
                 .map(|ratio| factors(field, one, pow(ratio, n1), n2))
                 .collect(),
             twists: [
-                Twists::new(field, [scale, before], [after, root], n2),
-                Twists::new(field, [one, shift], [one, far_root], n1 * blowup.min(1)),
+                Twists::new(field, [[scale, before], [after, root]], (n1, n2), false),
+                Twists::new(
+                    field,
+                    [[one, shift], [one, far_root]],
+                    (blowup * n2, n1 * blowup.min(1)),
+                    reversed,
+                ),
             ],
         }
     }
 
-    pub fn side(&self) -> usize {
+    fn side(&self) -> usize {
         ROW_BYTES / self.field.word()
     }
 
@@ -122,43 +140,90 @@ impl Passes {
         self.n1.max((1 + self.blowup) * self.n2) * ROW_BYTES
     }
 
-    /// Does tile `index` of a pass. No two tiles of a pass touch the same bytes.
-    pub unsafe fn run(&self, pass: usize, index: usize, places: Places, tile: Run) {
-        let Passes { field, n1, n2, blowup, .. } = *self;
-        let Places { input, tiles: (tiles, tile_stride), output } = places;
-        let (word, offset, [near, far]) = (field.word(), index * ROW_BYTES, &self.twiddles);
-        let long_row = blowup * n2 * word;
-        // SAFETY: the caller vouches for the places and the scratch, and runs the passes in turn.
+    /// Does some tiles of a pass. No two tiles of a pass write bytes that the other touches.
+    pub unsafe fn run(&self, pass: usize, tiles: Range<usize>, places: Places, tile: Run) {
+        for index in tiles.clone() {
+            // SAFETY: the caller vouches for the places and the scratch, and runs the passes in turn.
+            unsafe {
+                match pass {
+                    0 => self.first(index, places, tile),
+                    1 => self.middle(index, places, tile),
+                    _ => self.last(index, places.output, tile, index + 1 < tiles.end),
+                }
+            }
+        }
+    }
+
+    /// Where the first pass leaves its squares, and the bytes between those of neighbouring tiles of
+    /// the first pass and of the second. A tile of the second reads only what it will overwrite.
+    fn between(&self, places: Places) -> (Run, [usize; 2]) {
+        let square = self.side() * ROW_BYTES;
+        let strides = match places.spare {
+            _ if self.reversed => [self.n1 * ROW_BYTES, square],
+            Some(_) => [square, self.n2 * ROW_BYTES],
+            None => [square, self.blowup * self.n2 * ROW_BYTES],
+        };
+        (places.spare.unwrap_or(places.output), strides)
+    }
+
+    unsafe fn first(&self, index: usize, places: Places, tile: Run) {
+        let (&Passes { field, n1, n2, .. }, word) = (self, self.field.word());
+        let (start, [own, square_stride]) = self.between(places);
+        let from = Stored::even(places.input.at(index * ROW_BYTES), n2 * word, word);
+        let to = Stored { start: start.at(index * own), square_stride, row_stride: ROW_BYTES };
+        // SAFETY: the caller's promise.
         unsafe {
-            if pass == 0 {
-                load(field, tile, n1, (input.at(offset), n2 * word), &self.before, near);
-                let (to, strides) = (tiles.at(offset * self.side()), [tile_stride, ROW_BYTES]);
-                field.twist(&self.twists[0].job(index, tile, n1, to, strides));
-            } else if pass == 1 {
-                load(field, tile, n2, (tiles.at(index * tile_stride), ROW_BYTES), &[], near);
-                if blowup == 0 {
-                    return unload(
-                        field,
-                        tile,
-                        n2,
-                        output.at(offset),
-                        Some(n1 * word),
-                        &self.after[0],
-                    );
-                }
-                // In bit-reversed order, the cosets together are one transformed tile.
-                let cosets = tile.at(n2 * ROW_BYTES);
-                for (coset, factors) in self.after.iter().enumerate() {
-                    let to = cosets.at(reverse(coset, blowup.ilog2()) * n2 * ROW_BYTES);
-                    unload(field, tile, n2, to, None, factors);
-                    field.butterflies(to, n2, far);
-                }
-                let (to, strides) =
-                    (output.at(index * self.side() * long_row), [ROW_BYTES, long_row]);
-                field.twist(&self.twists[1].job(index, cosets, blowup * n2, to, strides));
+            load(field, tile, n1, from, &self.before);
+            field.butterflies(tile, n1, &self.twiddles[0], None);
+            field.twist(&self.twists[0].job(index, tile, to));
+        }
+    }
+
+    unsafe fn middle(&self, index: usize, places: Places, tile: Run) {
+        let Passes { field, n1, n2, blowup, .. } = *self;
+        let (start, [square_stride, own]) = self.between(places);
+        let from = Stored { start: start.at(index * own), square_stride, row_stride: ROW_BYTES };
+        let (output, long_row) = (places.output, blowup * n2 * field.word());
+        // SAFETY: the caller's promise.
+        unsafe {
+            load(field, tile, n2, from, &[]);
+            field.butterflies(tile, n2, &self.twiddles[0], None);
+            if blowup == 0 {
+                let (to, stride) = (output.at(index * ROW_BYTES), n1 * field.word());
+                return unload(field, tile, n2, to, Some(stride), &self.after[0]);
+            }
+            // In bit-reversed order, the cosets together are one transformed tile.
+            let cosets = tile.at(n2 * ROW_BYTES);
+            for (coset, factors) in self.after.iter().enumerate() {
+                let to = cosets.at(reverse(coset, blowup.ilog2()) * n2 * ROW_BYTES);
+                unload(field, tile, n2, to, None, factors);
+                field.butterflies(to, n2, &self.twiddles[1], None);
+            }
+            let to = if self.reversed {
+                Stored { start: output.at(index * own), ..from }
             } else {
-                load(field, tile, n1, (output.at(offset), long_row), &[], far);
-                unload(field, tile, n1, output.at(offset), Some(long_row), &[]);
+                let start = output.at(index * self.side() * long_row);
+                Stored { start, square_stride: ROW_BYTES, row_stride: long_row }
+            };
+            field.twist(&self.twists[1].job(index, cosets, to));
+        }
+    }
+
+    /// If this thread goes on to the next tile, it `continues`.
+    unsafe fn last(&self, index: usize, output: Run, tile: Run, continues: bool) {
+        let (&Passes { field, n1, n2, blowup, reversed, .. }, word) = (self, self.field.word());
+        let (own, stride) =
+            if reversed { (n1 * ROW_BYTES, ROW_BYTES) } else { (ROW_BYTES, blowup * n2 * word) };
+        let start = output.at(index * own);
+        let next = (reversed && continues).then(|| start.at(own));
+        // SAFETY: the caller's promise.
+        unsafe {
+            load(field, tile, n1, Stored::even(start, stride, word), &[]);
+            field.butterflies(tile, n1, &self.twiddles[1], next);
+            if reversed {
+                field.store_columns(tile, n1, start);
+            } else {
+                unload(field, tile, n1, start, Some(stride), &[]);
             }
         }
     }
