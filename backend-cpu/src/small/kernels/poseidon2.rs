@@ -1,9 +1,10 @@
 //! Poseidon2 on one state in each 32-bit lane.
 
+use bytemuck::cast;
 use lockstep_backend_api::{Poseidon2, Scalar};
 
 use crate::small::field::{BabyBear, Goldilocks, Montgomery, Prime};
-use crate::small::vector::{Vector, unroll};
+use crate::small::vector::{Pair, Vector, unroll};
 
 /// The round constants of a permutation, each less the prime, so that a plain addition leaves a
 /// signed lane that the S-box takes.
@@ -63,21 +64,24 @@ const fn diagonal(prime: u32, width: usize, index: usize) -> (i32, u32) {
     }
 }
 
-/// The S-box of signed even lanes, in the odd lanes.
 #[inline(always)]
-fn raise<const P: u32, V: Vector>(x: V) -> V {
-    let square = Montgomery::<P>::mul_signed(x, x).odds();
-    let cube = Montgomery::<P>::mul_signed(square, x);
-    if u64::from(P) != BabyBear::PRIME {
-        return cube;
-    }
-    Montgomery::<P>::mul_signed(cube.odds(), Montgomery::<P>::mul_signed(square, square).odds())
+fn odds<V: Vector>(x: V, by_load: bool) -> V {
+    if by_load { x.odds_by_load() } else { x.odds() }
 }
 
+/// The S-box of signed lanes. The even and the odd ones are raised side by side, and are moved
+/// `BY_LOAD` if there is other work to hide that.
 #[inline(always)]
-fn sbox<const P: u32, V: Vector>(x: V, constant: u32) -> V {
-    let x = x.add32(V::splat32(constant));
-    Montgomery::<P>::reduce_signed(raise::<P, V>(x).join_odds(raise::<P, V>(x.odds())))
+fn sbox<const P: u32, V: Vector, const BY_LOAD: bool>(x: V) -> V {
+    let x: Pair<V> = cast([x, odds(x, BY_LOAD)]);
+    let square = odds(Montgomery::<P>::mul_signed(x, x), BY_LOAD);
+    let mut power = Montgomery::<P>::mul_signed(square, x);
+    if u64::from(P) == BabyBear::PRIME {
+        let fourth = Montgomery::<P>::mul_signed(square, square);
+        power = Montgomery::<P>::mul_signed(odds(power, BY_LOAD), odds(fourth, BY_LOAD));
+    }
+    let [even, odd]: [V; 2] = cast(power);
+    Montgomery::<P>::reduce_signed(even.join_odds(odd))
 }
 
 /// The external layer, after S-boxes if there are constants.
@@ -85,7 +89,13 @@ fn sbox<const P: u32, V: Vector>(x: V, constant: u32) -> V {
 fn external<const P: u32, V: Vector>(state: &mut [V], constants: &[u32]) {
     let (fours, _) = state.as_chunks_mut::<4>();
     for (four, constants) in fours.iter_mut().zip(constants.as_chunks::<4>().0) {
-        unroll!(i in 0..4 => four[i] = sbox::<P, V>(four[i], constants[i]));
+        unroll!(i in 0..4 => four[i] = four[i].add32(V::splat32(constants[i])));
+        // Eight chains of products hide their latency, where the registers hold that many.
+        if V::IS_PAIR {
+            unroll!(i in 0..4 => four[i] = sbox::<P, V, false>(four[i]));
+        } else {
+            *four = cast(sbox::<P, Pair<Pair<V>>, true>(cast(*four)));
+        }
     }
     let mut sums = [V::zeroed(); 4];
     for (index, four) in fours.iter_mut().enumerate() {
@@ -132,7 +142,7 @@ fn partial_round<const P: u32, V: Vector, const WIDTH: usize>(state: &mut [V; 25
         }
         entries
     };
-    let first = sbox::<P, V>(state[0], constant);
+    let first = sbox::<P, V, false>(state[0].add32(V::splat32(constant)));
     let mut sums = [state[1], state[2], state[3], state[4]];
     unroll!(i in 1..24 => if i > 4 && i < WIDTH {
         sums[i % 4] = Montgomery::<P>::add(sums[i % 4], state[i])

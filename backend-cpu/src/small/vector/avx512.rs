@@ -24,6 +24,23 @@ fn with_features<R>(work: impl FnOnce() -> R) -> R {
 
 verbatim!("avx512f", zmm_reg, __m512i: vpmuludq, vpmuldq);
 
+/// Given the intrinsic, the optimiser would see through the store and shuffle.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn load_odds(from: &__m512i) -> __m512i {
+    let result;
+    // SAFETY: an instruction of the enabled feature, which reads the vector.
+    unsafe {
+        std::arch::asm!(
+            "vmovshdup {}, [{}]",
+            lateout(zmm_reg) result,
+            in(reg) from,
+            options(pure, readonly, nostack, preserves_flags),
+        );
+    }
+    result
+}
+
 impl Avx512 {
     methods! {
         // The lanes of `self` followed by `other` that one of the two lists names.
@@ -75,6 +92,7 @@ impl Vector for Avx512 {
         fn mul_even(self, other: Self) = vpmuludq(self.0, other.0);
         fn mul_even_signed(self, other: Self) = vpmuldq(self.0, other.0);
         fn odds(self) = _mm512_shuffle_epi32::<0xF5>(self.0);
+        fn odds_by_load(self) = load_odds(&self.0);
         fn join_evens(self, other: Self) = _mm512_mask_shuffle_epi32::<0xA0>(self.0, 0xAAAA, other.0);
         fn join_odds(self, other: Self) = _mm512_mask_shuffle_epi32::<0xF5>(other.0, 0x5555, self.0);
         fn add_if_less(self, a: Self, b: Self, term: Self) =

@@ -27,6 +27,9 @@ pub trait Vector: Pod + Send + Sync {
     /// The size of the register.
     const BYTES: usize = size_of::<Self>();
 
+    /// Whether it takes more than one register.
+    const IS_PAIR: bool = false;
+
     /// Runs `work`, an `#[inline(always)]` closure, in a function that is compiled for this type's
     /// instructions. Vector code is correct elsewhere too, but slow.
     fn enter<R>(work: impl FnOnce() -> R) -> R;
@@ -77,6 +80,11 @@ pub trait Vector: Pod + Send + Sync {
     fn mul_even_signed(self, other: Self) -> Self;
     /// Each odd lane, in the even lane below it too.
     fn odds(self) -> Self;
+    /// The same, later but on no arithmetic port, where a load can do that.
+    #[inline(always)]
+    fn odds_by_load(self) -> Self {
+        self.odds()
+    }
     /// The even lanes of `self` as even lanes, and those of `other` as odd ones.
     fn join_evens(self, other: Self) -> Self;
     /// The odd lanes of `self` as even lanes, and those of `other` as odd ones.

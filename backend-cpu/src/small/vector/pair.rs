@@ -24,6 +24,8 @@ macro_rules! both {
 impl<V: Vector> Vector for Pair<V> {
     type Wide = Self;
 
+    const IS_PAIR: bool = true;
+
     #[inline(always)]
     fn enter<R>(work: impl FnOnce() -> R) -> R {
         V::enter(work)
@@ -49,7 +51,8 @@ impl<V: Vector> Vector for Pair<V> {
         and(other); or(other); xor(other); and_not(other);
         add32(other); sub32(other); min32(other); mul32(other); shr32(; count);
         add64(other); sub64(other); shl64(; count); shr64(; count); rotl64(; count);
-        mul_even(other); mul_even_signed(other); odds(); join_evens(other); join_odds(other);
+        mul_even(other); mul_even_signed(other); odds(); odds_by_load();
+        join_evens(other); join_odds(other);
         bias(); add_if_less(a, b, term); sub_if_less(a, b, term);
     }
 
