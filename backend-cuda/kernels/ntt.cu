@@ -106,6 +106,11 @@ template <bool INVERSE, bool NATURAL> FN void pass(const PassArgs& args) {
         tile = (u64)(run % args.interleaved) << (args.log_len - args.log_tile) |
                run / args.interleaved << args.log_run | low_bits(blockIdx.x, args.log_run);
     }
+    // Blocks that run together take the tiles whose reversed rows are neighbours.
+    if (sizeof(Fr) > 8 && (args.input.reversed || args.output.reversed) && !args.between && args.log_len > args.log_tile) {
+        u32 bits = args.log_len - args.log_tile;
+        tile = tile >> bits << bits | reverse_bits(tile, bits);
+    }
     u64 origin = tile >> args.between << (args.between + args.log_tile) | low_bits(tile, args.between) << args.beside;
     bool whole = (origin | ((1ull << (args.between + args.log_tile)) - 1)) >> args.log_len < args.columns;
     u32 plane = padded(1 << args.log_tile);

@@ -7,7 +7,7 @@ mod twiddles;
 
 use lockstep_backend_api::raw::{Lde, Ntt};
 use lockstep_backend_api::{Direction, Operation, Order, Result, Scalar, Work};
-use pass::run;
+use pass::{COPY_BYTES, run};
 use plan::Network;
 pub(crate) use plan::Shape;
 pub(crate) use twiddles::TwiddleCache;
@@ -18,15 +18,18 @@ use crate::queue::Queue;
 /// An LDE holds the coefficients of about this many bytes of columns at a time.
 const COEFFICIENT_BYTES: usize = if cfg!(test) { 4 << 10 } else { 128 << 20 };
 
-/// Twiddle tables; and for an extension, coefficients of up to half the output's height.
+/// Twiddle tables; for an extension, coefficients of up to half the output's height; and in a large
+/// field, the copy that a transform may make. An extension makes one only if it has no coefficients.
 pub(crate) fn workspace(work: &Work) -> u64 {
     let column = (work.rows as u64).saturating_mul(work.element.bytes() as u64);
     let all = (column / 2).saturating_mul(work.columns as u64);
     let coefficients = all.min((column / 2).max(COEFFICIENT_BYTES as u64));
     let tables = twiddles::most_bytes(column, work.element.bytes() <= 8);
+    let copies = work.element.bytes() > 8 && column <= COPY_BYTES as u64;
+    let copy = if copies { all.saturating_mul(2).min(COPY_BYTES as u64) } else { 0 };
     match work.operation {
-        Operation::Lde => coefficients.saturating_add(tables.saturating_mul(2)),
-        _ => tables,
+        Operation::Lde => coefficients.max(copy).saturating_add(tables.saturating_mul(2)),
+        _ => tables.saturating_add(copy),
     }
 }
 

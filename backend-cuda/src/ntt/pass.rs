@@ -11,6 +11,8 @@ use crate::launch::{Arg, Args, args};
 use crate::memory::Matrix;
 use crate::queue::Queue;
 
+/// The most bytes that are copied to save a pass that reorders them.
+pub(super) const COPY_BYTES: usize = if cfg!(test) { 64 << 10 } else { 128 << 20 };
 /// The adjacent tiles that blocks take of one column before they go on to the next.
 const LOG_RUN: u32 = 5;
 const LOG_WARP: u32 = 5;
@@ -128,18 +130,28 @@ pub(super) fn run(
     let passes = network.passes(shape, largest);
     let twiddles = context.twiddles.get(queue, network, &passes)?;
 
-    let mut source = Port { matrix: input, log_repeat: network.log_repeat, order: Order::Natural };
-    let mut target = Port { matrix: output, log_repeat: 0, order: Order::Natural };
-    // A block that holds whole columns can put cells as large as a sector anywhere in them.
-    let scatters = shape.log_sector == 0 && log_len <= largest && network.log_repeat == 0;
+    let natural = |matrix| Port { matrix, log_repeat: 0, order: Order::Natural };
+    let mut source = Port { log_repeat: network.log_repeat, ..natural(input) };
+    let mut end = natural(output);
+    // Cells as large as a sector can go anywhere. Unless a block holds whole columns, they would
+    // overwrite those of other blocks, so all passes but the last write to a copy.
+    let scatters = reverses
+        && shape.log_sector == 0
+        && network.log_repeat == 0
+        && (passes.len() == 1 || output.bytes() <= COPY_BYTES);
+    let copied = if scatters && passes.len() > 1 { output.columns } else { 0 };
+    let copy = (copied > 0).then(|| queue.scratch_matrix(field, output.rows, copied, "an NTT"));
+    let copy = copy.transpose()?;
+    let middle = natural(copy.as_ref().map_or(output, |&(_, matrix)| matrix));
     match (reverses, scatters, network.direction) {
-        (true, true, Direction::Forward) => target.order = Order::BitReversed,
+        (true, true, Direction::Forward) => end.order = Order::BitReversed,
         (true, true, Direction::Inverse) => source.order = Order::BitReversed,
         (true, false, Direction::Inverse) => reverse_rows(queue, field, input)?,
         _ => {}
     }
     let mut tables = twiddles.tables.iter();
-    for pass in &passes {
+    for (index, pass) in passes.iter().enumerate() {
+        let target = if index + 1 == passes.len() { end } else { middle };
         let tile = Tile::of(pass, shape, filling, largest);
         let rounds = pass.windows.iter().zip(&mut tables);
         let mut rounds: Vec<_> = rounds
