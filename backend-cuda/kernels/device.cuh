@@ -61,6 +61,23 @@ FN u32 xor3(u32 a, u32 b, u32 c) {
 
 FN void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
+// Starts a copy of 4, 8 or 16 bytes from global to shared memory. Before sm_80 it is done at once.
+template <class T> FN void start_copy(T* to, const T* from) {
+#if __CUDA_ARCH__ >= 800
+    u32 address = __cvta_generic_to_shared(to);
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(from), "n"(sizeof(T)) : "memory");
+#else
+    *to = *from;
+#endif
+}
+
+// Makes a group of the thread's copies since the last call, and waits for all groups but the last few.
+template <int PENDING> FN void await_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group; cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+#endif
+}
+
 // Every lane of a warp must reach these together.
 FN u32 warp_ballot(bool vote) { return __ballot_sync(~0u, vote); }
 FN bool warp_any(bool vote) { return __any_sync(~0u, vote); }

@@ -53,6 +53,31 @@ inline void atomic_max(u64* most, u64 value) { *most = value > *most ? value : *
 inline u32 reverse_bytes(u32 word) { return __builtin_bswap32(word); }
 inline u32 xor3(u32 a, u32 b, u32 c) { return a ^ b ^ c; }
 inline void prefetch(const void*) {}
+
+// A copy arrives as late as it may, and its target holds rubbish until then.
+struct Copy {
+    void* to;
+    const void* from;
+    size_t bytes;
+    u64 group;
+};
+static struct {
+    std::vector<Copy> pending;
+    u64 groups;
+} copies_of[1024];
+
+template <class T> void start_copy(T* to, const T* from) {
+    memset((void*)to, 0xa5, sizeof(T));
+    copies_of[threadIdx.x].pending.push_back({to, from, sizeof(T), copies_of[threadIdx.x].groups});
+}
+
+template <int PENDING> void await_copies() {
+    auto& [pending, groups] = copies_of[threadIdx.x];
+    for (groups++; !pending.empty() && pending[0].group + PENDING < groups; pending.erase(pending.begin())) {
+        memcpy(pending[0].to, pending[0].from, pending[0].bytes);
+    }
+}
+
 inline u32 reverse_word(u32 word) {
     u32 reversed = 0;
     for (int i = 0; i < 32; i++) reversed |= (word >> i & 1) << (31 - i);

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use lockstep_backend_api::{Curve, Extension, Field, Group, MAX_POINTS, Program};
 
 use super::descriptor::{self, define};
-use crate::{combine, mat_mul, msm, ntt, opening, scan, sparse, vector};
+use crate::{combine, mat_mul, msm, ntt, opening, rows, scan, sparse, vector};
 
 macro_rules! files {
     ($($name:literal),+ $(,)?) => {
@@ -128,7 +128,10 @@ impl Module {
             ),
             Module::Rows(_) => (
                 &["rows.cu"],
-                define("MAX_VIEWS", Program::MAX_VIEWS) + &define("MAX_SUMS", Program::MAX_SUMS),
+                define("MAX_VIEWS", Program::MAX_VIEWS)
+                    + &define("MAX_SUMS", Program::MAX_SUMS)
+                    + &define("THREADS", rows::THREADS)
+                    + &define("LOADS_AHEAD", rows::LOADS_AHEAD),
             ),
             Module::Ntt(field) => {
                 let shape = ntt::Shape::of(field);

@@ -6,17 +6,20 @@
 use lockstep_backend_api::Program;
 use lockstep_backend_api::raw::Instruction;
 
+/// The loads that run in the background at once.
+pub(crate) const LOADS_AHEAD: usize = 4;
+
 #[derive(Clone, Copy)]
 enum Opcode {
     Mul,
     Add,
     Sub,
     Load,
+    LastLoad,
     Accumulate,
     Bits,
     Sum,
     Store,
-    End,
 }
 
 #[derive(Clone, Copy)]
@@ -39,8 +42,10 @@ fn operand(place: Place, index: u32) -> Option<u32> {
     Some(index.checked_mul(4)? | place as u32)
 }
 
+#[derive(Clone, Copy)]
 struct Step {
-    code: u32,
+    opcode: Opcode,
+    view: u32,
     operands: [Operand; 2],
     /// The last step that reads the result, if any does.
     last_use: Option<usize>,
@@ -91,13 +96,44 @@ fn steps(program: &Program) -> Option<Vec<Step>> {
             }
         }
         to.inspect(|&to| registers[to as usize] = Operand::Result(at));
-        steps.push(Step {
-            code: opcode as u32 | view << 8,
-            operands,
-            last_use: to.map(|_| at + 1),
-        });
+        steps.push(Step { opcode, view, operands, last_use: to.map(|_| at + 1) });
     }
     Some(steps)
+}
+
+/// Puts each load where the one [`LOADS_AHEAD`] before it stood, so that it is done where it stood
+/// itself. No load follows a store to its cell, so none reads another value for being early.
+fn hoist_loads(steps: &[Step]) -> Vec<Step> {
+    let is_load = |at: &usize| matches!(steps[*at].opcode, Opcode::Load);
+    let (mut loads, mut begun) = ((0..steps.len()).filter(is_load), 0);
+    let (mut order, mut moved) = (Vec::with_capacity(steps.len()), vec![0; steps.len() + 1]);
+    // For each step, the last that has begun by the time of its old place.
+    let mut reached = vec![steps.len(); steps.len() + 1];
+    for at in 0..steps.len() {
+        if is_load(&at) {
+            order.extend(loads.by_ref().take(if begun == 0 { LOADS_AHEAD + 1 } else { 1 }));
+            begun += 1;
+        } else {
+            order.push(at);
+        }
+        reached[at] = order.len() - 1;
+    }
+    order.iter().enumerate().for_each(|(new, &old)| moved[old] = new);
+    let renumber = |operand| match operand {
+        Operand::Result(step) => Operand::Result(moved[step]),
+        word => word,
+    };
+    let mut hoisted: Vec<_> = (order.iter().enumerate())
+        .map(|(at, &old)| {
+            let Step { operands, last_use, .. } = steps[old];
+            let last_use = last_use.map(|step| reached[step].max(at + 1));
+            Step { operands: operands.map(renumber), last_use, ..steps[old] }
+        })
+        .collect();
+    if let Some(last) = (0..steps.len()).rfind(is_load) {
+        hoisted[moved[last]].opcode = Opcode::LastLoad;
+    }
+    hoisted
 }
 
 /// The place of each step's result, by linear scan: when shared memory is full, the value that
@@ -123,10 +159,11 @@ pub(super) struct Code {
 
 /// The code for at most `shared` values in shared memory; `None` for an unknown instruction.
 pub(super) fn compile(program: &Program, shared: usize) -> Option<Code> {
-    let steps = steps(program)?;
+    let steps = hoist_loads(&steps(program)?);
     let places = places(&steps, shared);
-    let (mut words, mut slots) = (Vec::<[u32; 4]>::new(), [0; 2]);
-    let (mut free, mut ending) = ([Vec::new(), Vec::new()], vec![Vec::new(); steps.len() + 1]);
+    // The kernel reads the first shared slot in place of an operand that is elsewhere.
+    let (mut words, mut slots) = (Vec::<[u32; 4]>::new(), [1, 0]);
+    let (mut free, mut ending) = ([vec![0], Vec::new()], vec![Vec::new(); steps.len() + 1]);
     for (at, step) in steps.iter().enumerate() {
         for (place, slot) in std::mem::take(&mut ending[at]) {
             Vec::push(&mut free[place as usize], slot);
@@ -142,8 +179,7 @@ pub(super) fn compile(program: &Program, shared: usize) -> Option<Code> {
             Operand::Result(step) => words[step][1],
             Operand::Word(word) => word,
         });
-        words.push([step.code, target, first, second]);
+        words.push([step.opcode as u32 | step.view << 8, target, first, second]);
     }
-    words.push([Opcode::End as u32, 0, 0, 0]);
     Some(Code { words, slots })
 }

@@ -2,6 +2,7 @@
 
 mod code;
 
+pub(crate) use code::LOADS_AHEAD;
 use lockstep_backend_api::raw::{MapRows, Stepping, downcast};
 use lockstep_backend_api::{Field, Operation, Program, Result, Scalar};
 
@@ -12,6 +13,10 @@ use crate::launch::{Arg, Args, args};
 use crate::memory::{Allocation, Matrix};
 use crate::queue::Queue;
 use crate::transfer;
+
+/// The threads of a block, each of which fetches one instruction at a time for all.
+pub(crate) const THREADS: usize = if cfg!(test) { 64 } else { 128 };
+const FETCHED_BYTES: usize = THREADS * size_of::<[u32; 4]>();
 
 /// The bytes of one value for all rows of a thread.
 fn bundle_bytes(field: Field) -> usize {
@@ -31,7 +36,8 @@ impl Resident {
     pub fn new(queue: &Queue, program: &Program) -> Result<Self> {
         let (context, field) = (&*queue.context, program.field());
         let kernel = queue.kernel(Module::Rows(field), "map_rows")?;
-        let shared = context.limits.shared_bytes / (kernel.threads * bundle_bytes(field));
+        let shared =
+            (context.limits.shared_bytes - FETCHED_BYTES) / (kernel.threads * bundle_bytes(field));
         let unknown = || context.unsupported(Operation::MapRows, "one of the instructions");
         let code = code::compile(program, shared).ok_or_else(unknown)?;
         let mut bytes: Vec<u8> = bytemuck::cast_slice(&code.words).to_vec();
@@ -78,6 +84,7 @@ pub(crate) fn run(queue: &Queue, map: &MapRows<'_>) -> Result<()> {
     }
     let uniforms = Matrix::of_optional(&map.uniforms)?.address;
     let tables = [memory.address, *constants, uniforms, scratch.address];
-    let args = args![tables, rows, slots[1], map.program.sums() as u32, inputs, outputs];
-    kernel.blocks(blocks).shared(shared_bytes).run(queue.stream(), args)
+    let len = (constants - memory.address) as usize / size_of::<[u32; 4]>();
+    let args = args![tables, len, rows, slots[1], map.program.sums() as u32, inputs, outputs];
+    kernel.blocks(blocks).shared(FETCHED_BYTES + shared_bytes).run(queue.stream(), args)
 }
