@@ -122,7 +122,6 @@ impl Staging {
     ) -> Result<()> {
         let step = context.limits.slot_bytes;
         let chunks = (0..len).step_by(step).map(|at| (at, step.min(len - at)));
-        let read = |at: usize, into: &mut [u8]| source.read_at((offset + at) as u64, into);
         let copy =
             |slot: &mut Slot, (at, len)| slot.copy(stream, slot.address, to + at as u64, len);
         if chunks.len() < SHORT_SLOTS {
@@ -133,12 +132,14 @@ impl Staging {
                 shares.extend(starts.zip(slot.bytes(len)?.chunks_mut(step / SHARES)));
             }
             let threads = if len > step { shares.len() } else { 1 };
-            on_copiers(threads, shares.into_iter(), |(at, share)| read(at, share))?;
+            on_copiers(threads, shares.into_iter(), |(at, share)| {
+                source.read_at((offset + at) as u64, share)
+            })?;
             slots.iter_mut().zip(chunks.clone()).try_for_each(|(slot, chunk)| copy(slot, chunk))?;
             slots.rotate_left(chunks.len());
         } else {
             self.for_each(context, chunks, |slot, (at, len)| {
-                read(at, slot.bytes(len)?)?;
+                source.stream_at((offset + at) as u64, slot.bytes(len)?)?;
                 copy(slot, (at, len))
             })?;
         }

@@ -14,6 +14,7 @@ mod copiers;
 mod instruction;
 mod op;
 mod rebuild;
+mod streaming;
 mod view;
 
 use std::any::Any;
@@ -26,6 +27,7 @@ pub use instruction::Instruction;
 pub use op::{
     FixedBase, Lde, MapRows, MsmTask, Ntt, Op, Powers, Resident, Scan, SparseMul, Stepping,
 };
+pub use streaming::stream_runs;
 pub use view::{Layout, View};
 
 pub use crate::meter::Reservation;

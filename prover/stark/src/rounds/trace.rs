@@ -55,25 +55,43 @@ fn prefetch(bytes: &[u8], run: usize) {
     }
 }
 
+impl<'a> Group<'a> {
+    /// The parts of `into`, each with the bytes that belong there.
+    fn runs(
+        &self,
+        offset: u64,
+        into: &'a mut [u8],
+    ) -> api::Result<impl Iterator<Item = (&'a [u8], &'a mut [u8])> + use<'a>> {
+        let Group { bytes, first, run, stride } = *self;
+        if offset.saturating_add(into.len() as u64) > self.size() {
+            return Err(api::Error::InvalidArgument("a read ends beyond the trace".into()));
+        }
+        let (row, skip) = (offset as usize / run, offset as usize % run);
+        let head = if run == stride { into.len() } else { into.len().min(run - skip) };
+        let (head, rest) = into.split_at_mut(head);
+        let starts = (row + 1..).map(move |row| row * stride + first);
+        let runs = [(row * stride + first + skip, head)]
+            .into_iter()
+            .chain(starts.zip(rest.chunks_mut(run)));
+        Ok(runs.filter(|(_, to)| !to.is_empty()).map(move |(start, to)| {
+            prefetch(bytes.get(start + 2 * stride..).unwrap_or_default(), run);
+            (&bytes[start..start + to.len()], to)
+        }))
+    }
+}
+
 impl Source for Group<'_> {
     fn size(&self) -> u64 {
         (self.bytes.len() / self.stride * self.run) as u64
     }
 
     fn read_at(&self, offset: u64, into: &mut [u8]) -> api::Result<()> {
-        if self.run == self.stride {
-            return self.bytes.read_at(offset, into);
-        }
-        let (row, skip) = (offset as usize / self.run, offset as usize % self.run);
-        let mut start = row * self.stride + self.first;
-        let (head, rest) = into.split_at_mut(into.len().min(self.run - skip));
-        self.bytes.read_at((start + skip) as u64, head)?;
-        for run in rest.chunks_mut(self.run) {
-            start += self.stride;
-            prefetch(self.bytes.get(start + 2 * self.stride..).unwrap_or_default(), self.run);
-            self.bytes.read_at(start as u64, run)?;
-        }
+        self.runs(offset, into)?.for_each(|(from, to)| to.copy_from_slice(from));
         Ok(())
+    }
+
+    fn stream_at(&self, offset: u64, into: &mut [u8]) -> api::Result<()> {
+        self.runs(offset, into).map(api::raw::stream_runs)
     }
 }
 
@@ -261,9 +279,12 @@ mod tests {
         let expected = [2, 3, 4, 9, 10, 11, 16, 17, 18, 23, 24, 25];
         assert_eq!(group.size(), 12);
         for (start, end) in (0..12).flat_map(|start| (start..=12).map(move |end| (start, end))) {
-            let mut found = vec![0; end - start];
-            group.read_at(start as u64, &mut found).unwrap();
-            assert_eq!(found, expected[start..end]);
+            for read in [Group::read_at, Group::stream_at] {
+                let mut found = vec![0; end - start];
+                read(&group, start as u64, &mut found).unwrap();
+                assert_eq!(found, expected[start..end]);
+            }
         }
+        assert!(group.read_at(12, &mut [0]).is_err());
     }
 }
