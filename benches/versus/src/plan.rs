@@ -64,8 +64,12 @@ fn msm_rows(cpu: bool) -> Rows {
         (Msm { scalars: Scalars::Bits, ..usual }, &[20]),
         (Msm { batch: 6, ..usual }, &[16]),
     ];
-    let both = |(msm, sizes)| [true, false].map(|tables| (Work::Msm(Msm { tables, ..msm }), sizes));
-    shapes.into_iter().flat_map(both).collect()
+    // The CPU backend builds no tables.
+    let settings: &[bool] = if cpu { &[false] } else { &[true, false] };
+    let rows = |(msm, sizes)| {
+        settings.iter().map(move |&tables| (Work::Msm(Msm { tables, ..msm }), sizes))
+    };
+    shapes.into_iter().flat_map(rows).collect()
 }
 
 fn lde_rows(cpu: bool) -> Rows {

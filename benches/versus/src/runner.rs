@@ -12,7 +12,7 @@ use crate::plan::is_cpu;
 use crate::process::{self, Finished};
 use crate::provers::{Circuit, scratch};
 use crate::results::{Outcome, Timing};
-use crate::work::{Msm, Peer, Scalars, Side, Witness, Work};
+use crate::work::{Msm, Peer, Scalars, Side, WARM_UP, Witness, Work};
 
 /// The cores that compile the kernels into an empty cache.
 pub const COLD_CORES: usize = 8;
@@ -99,6 +99,10 @@ impl Runner<'_> {
             command.arg("bench").args(arguments.split(' '));
             command.args(["--json", "--log-size", &log_size.to_string()]);
             command.args(runs.map(|runs| format!("--runs={runs}")));
+            let resident = matches!(work, Work::Ntt { .. } | Work::Lde { transfers: false, .. });
+            if resident && !is_cpu(backend) {
+                command.arg(format!("--warm-up={}", WARM_UP.as_millis()));
+            }
             let finished = process::run(&mut command)?;
             anyhow::Ok((read_bench(&finished)?, finished.cpu_ms))
         };

@@ -1,12 +1,17 @@
 //! What is measured, and by whom.
 
 use std::fmt;
+use std::time::Duration;
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 /// Every LDE has a blowup of 4.
 pub const LOG_BLOWUP: u32 = 2;
+
+/// How long a card repeats a resident transform before each timed one. Checking a result leaves the
+/// host's caches cold, which would add tens of microseconds to either side.
+pub const WARM_UP: Duration = Duration::from_millis(2);
 
 /// An enum whose names in JSON are those that `lockstep bench` takes.
 macro_rules! names {

@@ -37,8 +37,10 @@ impl<'a> Tree<'a> {
         let mut len = matrices.iter().map(leaves).max().unwrap_or(0);
         while len >= options.cap_len {
             let entering: Vec<_> = matrices.iter().filter(|matrix| leaves(matrix) == len).collect();
+            let columns: usize = entering.iter().map(|matrix| matrix.columns).sum();
             let node = |index: usize| {
-                let mut bytes = Vec::new();
+                // Threads that grow vectors all the time wait for the allocator's locks.
+                let mut bytes = Vec::with_capacity(columns * options.rows_per_leaf * field.bytes());
                 entering.iter().for_each(|matrix| tree.read_leaf(matrix, index, &mut bytes));
                 let Some(below) = tree.levels.last() else { return hasher.leaf(bytes) };
                 let parent = hasher.pair(below[2 * index], below[2 * index + 1]);

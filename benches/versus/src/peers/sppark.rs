@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char};
 use std::mem::ManuallyDrop;
 use std::ptr;
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use ark_ec::short_weierstrass::SWCurveConfig;
@@ -14,7 +15,7 @@ use super::Job;
 use super::points::Inputs;
 use super::series::{BabyBear, Goldilocks, Series};
 use crate::results::Timing;
-use crate::work::{Field, Msm};
+use crate::work::{Field, Msm, WARM_UP};
 
 static LIBRARIES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
 
@@ -129,6 +130,10 @@ fn transform_on<F: PrimeField>(
         };
         // SAFETY: the job is open, and `found` has room for its whole result.
         unsafe {
+            let start = Instant::now();
+            while !transfers && start.elapsed() < WARM_UP {
+                call!(library, "ntt_run", from => *const u32, to => *mut u32);
+            }
             call!(library, "ntt_reset");
             clock.time(|| {
                 call!(library, "ntt_run", from => *const u32, to => *mut u32);
