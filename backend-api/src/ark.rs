@@ -93,8 +93,14 @@ impl<G: ArkGroup> Stored for Affine<G> {
     }
 }
 
+mod sealed {
+    /// Keeps the traits that carry a tag to the types that have one, so that they can grow.
+    pub trait Sealed {}
+}
+use sealed::Sealed;
+
 /// The arkworks type of a [`Field`].
-pub trait ArkField: PrimeField + Stored {
+pub trait ArkField: PrimeField + Stored + Sealed {
     /// The field's tag.
     const FIELD: Field;
 }
@@ -110,6 +116,8 @@ macro_rules! small_field {
         #[doc = concat!("[`Field::", stringify!($name), "`], for checks and single values.")]
         pub type $name = Fp<MontBackend<$config, 1>, 1>;
 
+        impl Sealed for $name {}
+
         impl ArkField for $name {
             const FIELD: Field = Field::$name;
         }
@@ -120,7 +128,7 @@ small_field!(BabyBear, BabyBearConfig, "2013265921", "31");
 small_field!(KoalaBear, KoalaBearConfig, "2130706433", "3");
 
 /// The arkworks configuration of a [`Group`].
-pub trait ArkGroup: SWCurveConfig<BaseField: Stored, ScalarField: ArkField> {
+pub trait ArkGroup: SWCurveConfig<BaseField: Stored, ScalarField: ArkField> + Sealed {
     /// The group's tag.
     const GROUP: Group;
 }
@@ -134,7 +142,7 @@ pub trait ArkCurve:
         G1Affine = Affine<Self::G1Config>,
         G2 = Projective<Self::G2Config>,
         G2Affine = Affine<Self::G2Config>,
-    >
+    > + Sealed
 {
     /// The curve's tag.
     const CURVE: Curve;
@@ -146,6 +154,11 @@ pub trait ArkCurve:
 
 macro_rules! bind_curve {
     ($curve:expr, $library:ident :: $pairing:ident) => {
+        impl Sealed for $library::Fr {}
+        impl Sealed for $library::g1::Config {}
+        impl Sealed for $library::g2::Config {}
+        impl Sealed for $library::$pairing {}
+
         impl ArkField for $library::Fr {
             const FIELD: Field = $curve.scalar_field();
         }

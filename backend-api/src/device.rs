@@ -35,6 +35,8 @@ pub struct DeviceInfo {
     pub products_per_second: u64,
     /// The most pinned host memory that one queue holds for its transfers, in bytes.
     pub staging_bytes: u64,
+    /// The most pinned host memory that its queues share besides, however many they are.
+    pub shared_staging_bytes: u64,
     /// Whether it tells a [`Recording`](crate::Recording) when it worked.
     pub timestamps: bool,
 }
@@ -48,17 +50,16 @@ impl DeviceInfo {
         memory_bytes: u64,
         products_per_second: u64,
     ) -> Self {
-        let (id, description) = (id.into(), description.into());
-        let (driver, staging_bytes, timestamps) = (String::new(), 0, false);
         DeviceInfo {
-            id,
-            description,
-            driver,
+            id: id.into(),
+            description: description.into(),
+            driver: String::new(),
             kind,
             memory_bytes,
             products_per_second,
-            staging_bytes,
-            timestamps,
+            staging_bytes: 0,
+            shared_staging_bytes: 0,
+            timestamps: false,
         }
     }
 
@@ -70,6 +71,11 @@ impl DeviceInfo {
     /// The same with pinned memory for each queue.
     pub fn with_staging(self, staging_bytes: u64) -> Self {
         DeviceInfo { staging_bytes, ..self }
+    }
+
+    /// The same with pinned memory that all queues share.
+    pub fn with_shared_staging(self, shared_staging_bytes: u64) -> Self {
+        DeviceInfo { shared_staging_bytes, ..self }
     }
 
     /// The same with or without timestamps.

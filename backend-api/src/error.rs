@@ -86,6 +86,7 @@ pub struct Mismatch {
 
 impl Mismatch {
     /// Describes a difference.
+    #[doc(hidden)]
     pub fn new(
         devices: [String; 2],
         operation: Operation,

@@ -50,7 +50,7 @@ impl Hash {
     }
 
     /// Whether the hash takes leaves of that field.
-    pub fn takes(&self, field: Field) -> bool {
+    pub(crate) fn takes(&self, field: Field) -> bool {
         match self {
             Hash::Poseidon2(hash) => hash.sponge.field == field,
             _ => field.is_small(),
@@ -85,6 +85,8 @@ pub struct Poseidon2 {
 }
 
 impl Poseidon2 {
+    /// The fewest full rounds, as in Plonky3: statistical attacks reach through fewer.
+    pub const MIN_FULL_ROUNDS: usize = 6;
     /// The most full rounds.
     pub const MAX_FULL_ROUNDS: usize = 12;
     /// The most partial rounds.
@@ -99,11 +101,13 @@ impl Poseidon2 {
             full.iter().chain(partial).all(|constant| constant.field() == field),
             "the round constants of Poseidon2 must all be in {field}"
         );
-        let (most_full, most_partial) = (Self::MAX_FULL_ROUNDS, Self::MAX_PARTIAL_ROUNDS);
+        let (least_full, most_full) = (Self::MIN_FULL_ROUNDS, Self::MAX_FULL_ROUNDS);
+        let most_partial = Self::MAX_PARTIAL_ROUNDS;
         require!(
-            full.len().is_multiple_of(2 * width) && full.len() <= most_full * width,
-            "Poseidon2 takes {width} constants for each of an even number of full rounds, at \
-             most {most_full}; {} were given",
+            full.len().is_multiple_of(2 * width)
+                && (least_full..=most_full).contains(&(full.len() / width)),
+            "Poseidon2 takes {width} constants for each of an even number of full rounds, from \
+             {least_full} to {most_full}; {} were given",
             full.len()
         );
         require!(
@@ -111,6 +115,13 @@ impl Poseidon2 {
             "Poseidon2 has at most {most_partial} partial rounds"
         );
         Ok(Poseidon2 { field, width, full: full.to_vec(), partial: partial.to_vec() })
+    }
+
+    /// A permutation whose constants are all 0, for what depends on the field and the width alone.
+    #[doc(hidden)]
+    pub fn shape(field: Field, width: usize) -> Option<Self> {
+        let full = vec![Scalar::from_u64(field, 0); Self::MIN_FULL_ROUNDS * width];
+        Self::new(field, width, &full, &[]).ok()
     }
 
     /// The field of the state.

@@ -79,7 +79,9 @@ pub use merkle::{MerkleOpening, MerkleOptions, MerkleQuery, MerkleTree};
 pub use meter::{Counters, Delegated, Meter};
 pub use msm::{Bases, MsmTask};
 pub use ntt::{Direction, LdeOptions, NttOptions, Order};
-pub use observer::{Observer, Phase, Phases, Timings};
+#[doc(hidden)]
+pub use observer::Phases;
+pub use observer::{Observer, Phase, Timings};
 pub use opening::{DeepInput, Domain, MAX_POINTS};
 pub use program::{Expr, ExtExpr, Program, ProgramBuilder};
 pub use queue::Queue;

@@ -1,8 +1,9 @@
 //! A device's memory budget and its counters.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
+use crate::raw::lock;
 use crate::{Element, Error, Operation, Recording, Result, Span};
 
 /// A snapshot of what a device has moved and holds.
@@ -59,7 +60,7 @@ impl Meter {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// The counters as they stand.
@@ -118,14 +119,15 @@ impl Meter {
 
     /// For wrappers: takes back what a backend has booked for copies that the wrapper made for its
     /// own ends, so that the counters stay those of the caller's transfers.
+    #[doc(hidden)]
     pub fn discount(&self, h2d_bytes: u64, d2h_bytes: u64) {
         let counters = &mut self.state().counters;
         counters.h2d_bytes = counters.h2d_bytes.saturating_sub(h2d_bytes);
         counters.d2h_bytes = counters.d2h_bytes.saturating_sub(d2h_bytes);
     }
 
-    /// Books a call of an operation. [`Queue`](crate::Queue) does this; backends do not.
-    pub fn count_operation(&self, operation: Operation) {
+    /// Books a call of an operation.
+    pub(crate) fn count_operation(&self, operation: Operation) {
         *self.state().operations.entry(operation).or_default() += 1;
     }
 
@@ -135,6 +137,7 @@ impl Meter {
     }
 
     /// Books calls that ran on `cpu`, and bytes that moved for them.
+    #[doc(hidden)]
     pub fn count_delegated(&self, operation: Operation, element: Element, calls: u64, bytes: u64) {
         let records = &mut self.state().delegated;
         match records.iter_mut().find(|old| (old.operation, old.element) == (operation, element)) {
@@ -167,7 +170,7 @@ impl Meter {
     /// Gives spans to every recording.
     pub fn add_spans(&self, spans: &[Span]) {
         for recording in self.state().recordings.iter().filter_map(Weak::upgrade) {
-            recording.lock().unwrap_or_else(PoisonError::into_inner).extend_from_slice(spans);
+            lock(&recording).extend_from_slice(spans);
         }
     }
 

@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::raw::lock;
 use crate::{Error, Queue};
 
 /// A finished phase.
@@ -48,13 +49,13 @@ impl Timings {
 
     /// Removes and returns the phases so far, in the order that they ended.
     pub fn take(&self) -> Vec<Phase> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.0))
     }
 }
 
 impl Observer for Timings {
     fn finished(&self, phase: &Phase) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(phase.clone());
+        lock(&self.0).push(phase.clone());
     }
 }
 

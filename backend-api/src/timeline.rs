@@ -1,9 +1,10 @@
 //! When a device worked, by its own clock.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::Operation;
+use crate::raw::lock;
 
 /// An interval in which a device ran a kernel or, on the host's processor, an operation. Copies
 /// across the bus and the wiping of freed memory are no spans.
@@ -57,7 +58,7 @@ impl Recording {
     /// Removes and returns the spans so far, in no order. A queue's spans are all here once it has
     /// waited.
     pub fn take(&self) -> Vec<Span> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.0))
     }
 }
 

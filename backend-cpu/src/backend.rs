@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lockstep_backend_api::raw::{BackendProvider, BackendQueue};
+use lockstep_backend_api::raw::{BackendProvider, BackendQueue, host_memory_bytes, host_processor};
 use lockstep_backend_api::{
     ComputeBackend, Device, DeviceInfo, DeviceKind, Error, Meter, Result, Work,
 };
@@ -11,7 +11,7 @@ use rayon::ThreadPoolBuilder;
 use crate::context::Context;
 use crate::kernels::Kernels;
 use crate::queue::{self, CpuQueue};
-use crate::{CpuOptions, Isa, host};
+use crate::{CpuOptions, Isa};
 
 pub(crate) const NAME: &str = "cpu";
 
@@ -55,8 +55,8 @@ fn describe(threads: usize, isa: Isa) -> DeviceInfo {
         Isa::Ifma => 160_000_000,
     };
     let plural = if threads == 1 { "" } else { "s" };
-    let description = format!("{}, {threads} thread{plural}, {isa}", host::processor());
-    let memory = host::memory_bytes().unwrap_or(0);
+    let description = format!("{}, {threads} thread{plural}, {isa}", host_processor());
+    let memory = host_memory_bytes().unwrap_or(0);
     DeviceInfo::new(
         NAME,
         description,

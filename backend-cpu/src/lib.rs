@@ -31,7 +31,6 @@ mod algebra;
 mod arithmetic;
 mod backend;
 mod context;
-mod host;
 mod isa;
 mod kernels;
 mod memory;

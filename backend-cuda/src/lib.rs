@@ -50,12 +50,7 @@ mod timing;
 mod transfer;
 mod vector;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use lockstep_backend_api::raw::lock;
 
 pub use kernels::KernelBuild;
 pub use provider::CudaProvider;
-
-/// No critical section of this crate leaves its data half changed, so poisoning means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

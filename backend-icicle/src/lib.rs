@@ -36,10 +36,6 @@ mod rows;
 mod transfer;
 mod vector;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use lockstep_backend_api::raw::lock;
 
 pub use provider::IcicleProvider;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

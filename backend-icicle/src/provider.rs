@@ -1,11 +1,10 @@
 //! Listing and opening ICICLE's devices.
 
 use std::ffi::{CStr, c_int};
-use std::fs::read_to_string;
 use std::sync::Arc;
 use std::time::Duration;
 
-use lockstep_backend_api::raw::BackendProvider;
+use lockstep_backend_api::raw::{BackendProvider, host_memory_bytes, host_processor};
 use lockstep_backend_api::{Device, DeviceInfo, DeviceKind, Error, Result};
 
 use crate::backend::{Context, IcicleBackend, cores};
@@ -109,9 +108,8 @@ fn cards(library: &'static Library) -> Result<u16> {
 fn describe(target: &Target) -> Result<(DeviceInfo, u64)> {
     let (id, driver) = (target.place.to_string(), "ICICLE 4");
     let Place::Cuda(ordinal) = target.place else {
-        let processor = lookup("/proc/cpuinfo", "model name").unwrap_or("the processor".into());
-        let description = format!("{processor}, {} threads", cores());
-        let (bytes, rate) = (host_memory(), 10_000_000 * cores() as u64);
+        let description = format!("{}, {} threads", host_processor(), cores());
+        let (bytes, rate) = (host_memory_bytes().unwrap_or(8 << 30), 10_000_000 * cores() as u64);
         let info = DeviceInfo::new(id, description, DeviceKind::Cpu, bytes, rate);
         // Its calls are synchronous, so the host's clock tells when it works.
         return Ok((info.with_driver(driver).with_timestamps(true), bytes));
@@ -136,18 +134,4 @@ fn card(ordinal: u16) -> Option<(String, String)> {
     let name = CStr::from_bytes_until_nul(&name).ok().filter(|name| !name.is_empty())?;
     let cuda = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
     Some((name.to_string_lossy().into_owned(), cuda))
-}
-
-/// The value after `key` and a colon in one of Linux's `/proc` tables.
-fn lookup(path: &str, key: &str) -> Option<String> {
-    let table = read_to_string(path).ok()?;
-    let mut entries = table.lines().filter_map(|line| line.split_once(':'));
-    entries.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().to_owned())
-}
-
-fn host_memory() -> u64 {
-    let number = |text: String| text.trim().trim_end_matches(" kB").parse::<u64>().ok();
-    let physical = lookup("/proc/meminfo", "MemTotal").and_then(number).map(|kib| kib << 10);
-    let container = read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(number);
-    physical.into_iter().chain(container).min().unwrap_or(8 << 30)
 }

@@ -1,13 +1,13 @@
 //! Row programs, as one of ICICLE's vector operations for each instruction. A register is a column
 //! of workspace, and the rows are taken in bands for which all registers fit.
 
-use lockstep_backend_api::raw::{Instruction, MapRows, Stepping};
+use lockstep_backend_api::raw::{Instruction, MapRows, Stepping, WipedBytes};
 use lockstep_backend_api::{Element, Field, Program, Result, Scalar};
 
 use crate::backend::Context;
 use crate::memory::Matrix;
 use crate::queue::Queue;
-use crate::transfer::{self, Staging};
+use crate::transfer;
 use crate::vector::Vectors;
 
 /// The least workspace, in which one row of any accepted program fits.
@@ -50,10 +50,10 @@ pub fn submit(queue: &Queue, map: &MapRows<'_>) -> Result<()> {
     if let Some(view) = &map.uniforms {
         // ICICLE takes a scalar operand from the host as readily, and `Value` needs it there.
         let cells = Matrix::of(view)?;
-        let mut bytes = Staging::new(cells.bytes());
-        transfer::read(queue, cells, &mut bytes.0)?;
+        let mut bytes = WipedBytes::new(cells.bytes());
+        transfer::read(queue, cells, &mut bytes)?;
         let value = |cell| Scalar::from_le_bytes(vectors.field, cell) * vectors.radix_inverse;
-        uniforms.extend(bytes.0.chunks(cells.cell_bytes).map(value));
+        uniforms.extend(bytes.chunks(cells.cell_bytes).map(value));
     }
     let inputs = Matrix::all_of(&map.inputs)?.into_iter().zip(map.steppings.iter().copied());
     let outputs = Matrix::all_of(&map.outputs)?;

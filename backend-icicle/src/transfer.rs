@@ -1,8 +1,7 @@
 //! Moving cells to, from and within ICICLE's memory.
 
-use lockstep_backend_api::raw::{Gather, View};
+use lockstep_backend_api::raw::{Gather, View, WipedBytes};
 use lockstep_backend_api::{Encoding, Result, Source};
-use zeroize::Zeroize;
 
 use crate::library::abi::{pointer, pointer_mut};
 use crate::memory::Matrix;
@@ -10,25 +9,6 @@ use crate::queue::Queue;
 
 /// The most bytes that pass through the host at a time.
 const STAGING_BYTES: usize = 4 << 20;
-
-/// Host memory that is wiped when it is dropped.
-pub struct Staging(pub Vec<u8>);
-
-impl Staging {
-    pub fn new(bytes: usize) -> Self {
-        Staging(vec![0; bytes])
-    }
-}
-
-impl Drop for Staging {
-    fn drop(&mut self) {
-        // SAFETY: any bytes are valid words, which are wiped eight times as fast.
-        let (head, words, tail) = unsafe { self.0.align_to_mut::<u64>() };
-        head.zeroize();
-        words.zeroize();
-        tail.zeroize();
-    }
-}
 
 /// Fills a matrix from its columns on the host, and waits.
 pub fn write(queue: &Queue, to: Matrix, mut bytes: &[u8]) -> Result<()> {
@@ -57,9 +37,9 @@ pub fn read(queue: &Queue, from: Matrix, mut into: &mut [u8]) -> Result<()> {
 }
 
 pub fn upload(queue: &Queue, to: Matrix, source: &dyn Source) -> Result<()> {
-    let (mut staging, mut offset) = (Staging::new(to.bytes().min(STAGING_BYTES)), 0);
+    let (mut staging, mut offset) = (WipedBytes::new(to.bytes().min(STAGING_BYTES)), 0);
     to.runs(STAGING_BYTES / to.cell_bytes).try_for_each(|run| {
-        let bytes = &mut staging.0[..run.bytes()];
+        let bytes = &mut staging[..run.bytes()];
         source.read_at(offset, bytes)?;
         offset += bytes.len() as u64;
         write(queue, run, bytes)
@@ -70,9 +50,9 @@ pub fn upload(queue: &Queue, to: Matrix, source: &dyn Source) -> Result<()> {
 pub fn upload_rows(queue: &Queue, to: Matrix, source: &dyn Source) -> Result<()> {
     let (cell, row_bytes) = (to.cell_bytes, to.columns * to.cell_bytes);
     let band_rows = (STAGING_BYTES / row_bytes).clamp(1, to.rows);
-    let [mut rows, mut columns] = [(); 2].map(|()| Staging::new(band_rows * row_bytes));
+    let [mut rows, mut columns] = [(); 2].map(|()| WipedBytes::new(band_rows * row_bytes));
     for (index, band) in to.pieces(band_rows).enumerate() {
-        let (rows, columns) = (&mut rows.0[..band.bytes()], &mut columns.0[..band.bytes()]);
+        let (rows, columns) = (&mut rows[..band.bytes()], &mut columns[..band.bytes()]);
         source.read_at((index * band_rows * row_bytes) as u64, rows)?;
         for (column, cells) in columns.chunks_exact_mut(band.rows * cell).enumerate() {
             for (to, row) in cells.chunks_exact_mut(cell).zip(rows.chunks_exact(row_bytes)) {

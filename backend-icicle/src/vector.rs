@@ -6,13 +6,13 @@
 use std::slice;
 use std::sync::LazyLock;
 
+use lockstep_backend_api::raw::WipedBytes;
 use lockstep_backend_api::{Error, Field, Result, Scalar};
 
 use crate::library::abi::{Address, Integer, VectorConfig, pointer};
 use crate::library::{Function, VectorFunctions};
 use crate::memory::Matrix;
 use crate::queue::Queue;
-use crate::transfer::Staging;
 
 /// The most cells in a call on a card, where ICICLE counts in 32 bits.
 pub const MOST_CELLS: usize = 1 << 30;
@@ -168,9 +168,9 @@ impl<'q> Vectors<'q> {
             let repeatable = is_cpu && output.rows > TASK_CELLS;
             let saved = (repeatable && operands.contains(&output.address))
                 // SAFETY: the CPU backend's memory is the host's, and its calls are synchronous.
-                .then(|| Staging(unsafe { host_bytes(output) }.to_vec()));
+                .then(|| WipedBytes::from(unsafe { &*host_bytes(output) }));
             for operand in operands.iter_mut().filter(|operand| **operand == output.address) {
-                *operand = saved.as_ref().map_or(*operand, |saved| pointer(&*saved.0));
+                *operand = saved.as_ref().map_or(*operand, |saved| pointer(&**saved));
             }
             operands.extend([output.rows, pointer(&config), output.address]);
             // SAFETY: the function takes these operands, each with that many cells. One on the

@@ -105,11 +105,11 @@ impl Adapter {
             products_per_second(about.device_type),
         );
         let driver = format!("{} {}", about.driver, about.driver_info);
+        let buffer_bytes = raw.limits().max_buffer_size.min(options.buffer_bytes);
         let info = info
             .with_driver(driver.trim())
-            .with_staging(staging::most_bytes(
-                raw.limits().max_buffer_size.min(options.buffer_bytes),
-            ))
+            .with_staging(staging::queue_bytes(buffer_bytes))
+            .with_shared_staging(staging::shared_bytes(buffer_bytes))
             .with_timestamps(
                 options.timestamps && raw.features().contains(Features::TIMESTAMP_QUERY),
             );

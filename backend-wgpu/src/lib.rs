@@ -53,12 +53,7 @@ mod timeline;
 mod transfer;
 mod vector;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use lockstep_backend_api::raw::lock;
 
 pub use options::WgpuOptions;
 pub use provider::WgpuProvider;
-
-/// A panic in a caller's source must not make the device unusable.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use lockstep_backend_api::raw::on_copiers;
+use lockstep_backend_api::raw::{WipedBytes, on_copiers};
 use lockstep_backend_api::{Error, Result, Source};
 use wgpu::{Buffer, BufferUsages, MapMode, WriteOnly};
-use zeroize::Zeroizing;
 
 use crate::backend::Context;
 use crate::lock;
@@ -48,13 +47,19 @@ fn slot_size(buffer_bytes: u64, bytes: usize) -> u64 {
     (1 << bits).min(buffer_bytes / 16 * 16)
 }
 
-/// The most mapped memory that one queue's transfers leave: of each size, the slots that can be in
-/// flight and a landing. Further queues share the slots.
-pub(crate) fn most_bytes(buffer_bytes: u64) -> u64 {
-    let sizes = (0..=SLOT_BYTES.ilog2()).map(|bits| slot_size(buffer_bytes, 1 << bits));
-    let held =
-        |size: u64| ((MAX_IN_FLIGHT as u64).div_ceil(size.max(SHARE_BYTES as u64)) + 1) * size;
-    sizes.collect::<BTreeSet<_>>().into_iter().map(held).sum()
+fn slot_sizes(buffer_bytes: u64) -> BTreeSet<u64> {
+    (0..=SLOT_BYTES.ilog2()).map(|bits| slot_size(buffer_bytes, 1 << bits)).collect()
+}
+
+/// The most mapped memory that the queues share: of each size, the slots that can be in flight.
+pub(crate) fn shared_bytes(buffer_bytes: u64) -> u64 {
+    let held = |size: u64| (MAX_IN_FLIGHT as u64).div_ceil(size.max(SHARE_BYTES as u64)) * size;
+    slot_sizes(buffer_bytes).into_iter().map(held).sum()
+}
+
+/// The most that a queue adds to that: of each size, a slot that it fills and a landing.
+pub(crate) fn queue_bytes(buffer_bytes: u64) -> u64 {
+    2 * slot_sizes(buffer_bytes).iter().sum::<u64>()
 }
 
 fn new_buffer(context: &Context, bytes: u64, usage: BufferUsages) -> Result<Buffer> {
@@ -111,9 +116,9 @@ impl Staging {
         let filled = mapped.and_then(|mut mapped| {
             spread(shares(mapped.slice(..len), cell_bytes), |(start, mut share)| {
                 let most = share.len().min(PIECE_BYTES / cell_bytes * cell_bytes);
-                let mut piece = Zeroizing::new(vec![0u64; most.div_ceil(8)]);
+                let mut piece = WipedBytes::new(most);
                 for range in crate::matrix::ranges(share.len(), most) {
-                    let piece = &mut bytemuck::cast_slice_mut(&mut piece)[..range.len()];
+                    let piece = &mut piece[..range.len()];
                     source.read_at((offset + start + range.start) as u64, piece)?;
                     share.slice(range).copy_from_slice(piece);
                 }

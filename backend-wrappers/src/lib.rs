@@ -22,11 +22,7 @@ mod cross_check;
 mod delegating;
 mod pieces;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use lockstep_backend_api::raw::lock;
 
 pub use cross_check::CrossCheck;
 pub use delegating::{Delegating, lacking};
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -2,7 +2,6 @@
 
 use lockstep_backend_api::raw::{BackendQueue, Layout, View};
 use lockstep_backend_api::{Encoding, Result, Source};
-use zeroize::Zeroize;
 
 /// The bytes in all cells of a view.
 pub fn bytes(view: &View<'_>) -> usize {
@@ -32,27 +31,6 @@ pub fn by_rows(view: View<'_>, most_bytes: usize) -> impl Iterator<Item = View<'
         let layout = Layout { offset: offset + row, rows: down.min(rows - row), ..view.layout };
         View { layout, ..view }
     })
-}
-
-/// Host memory for one piece after another, which is wiped when it is dropped.
-pub struct Staging(Vec<u64>);
-
-impl Staging {
-    /// Room for `bytes`.
-    pub fn new(bytes: usize) -> Self {
-        Staging(vec![0; bytes.div_ceil(8)])
-    }
-
-    /// Room for the cells of `piece`.
-    pub fn of(&mut self, piece: &View<'_>) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(&mut self.0)[..bytes(piece)]
-    }
-}
-
-impl Drop for Staging {
-    fn drop(&mut self) {
-        self.0.as_mut_slice().zeroize();
-    }
 }
 
 struct Repeated {

@@ -11,22 +11,28 @@
 mod algebra;
 mod commitment;
 mod copiers;
+mod host;
 mod instruction;
 mod op;
 mod rebuild;
 mod view;
+mod wiped;
 
 use std::any::Any;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use algebra::{Combine, MatMul, Recurrence, Term};
 pub use commitment::{Barycentric, Deep, Fold, Gather, Grind, Merkle, Pick};
+#[doc(hidden)]
 pub use copiers::{MAX_COPIERS, copiers, on_copiers};
+pub use host::{host_memory_bytes, host_processor};
 pub use instruction::Instruction;
 pub use op::{
     FixedBase, Lde, MapRows, MsmTask, Ntt, Op, Powers, Resident, Scan, SparseMul, Stepping,
 };
 pub use view::{Layout, View};
+pub use wiped::WipedBytes;
 
 pub use crate::meter::Reservation;
 use crate::{Device, DeviceInfo, Element, Encoding, Error, Meter, Result, Source, Work};
@@ -39,6 +45,13 @@ pub fn downcast<T: Any>(handle: &Handle) -> Result<&T> {
     handle
         .downcast_ref()
         .ok_or_else(|| Error::InvalidArgument("a resource belongs to another backend".into()))
+}
+
+/// Locks a mutex whose critical sections never leave its data half changed, so that a panic in one
+/// job, or in a caller's source, does not fail all later ones.
+#[doc(hidden)]
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One device.

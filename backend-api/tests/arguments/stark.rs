@@ -136,16 +136,16 @@ fn searches_and_picks_stay_inside_their_own_matrices() {
 
 #[test]
 fn poseidon2_has_a_known_shape() -> Result<()> {
-    refused(permutation(FIELD, 16, 32, 1), "31-bit fields, not goldilocks");
+    refused(permutation(FIELD, 16, 96, 1), "31-bit fields, not goldilocks");
     refused(permutation(BEAR, 32, 64, 1), "16 or 24, not 32");
-    for full in [16, 33, 14 * 16] {
+    for full in [0, 4 * 16, 7 * 16, 6 * 16 + 1, 14 * 16] {
         refused(permutation(BEAR, 16, full, 1), &format!("{full} were given"));
     }
-    refused(permutation(BEAR, 16, 32, 65), "at most 64 partial rounds");
+    refused(permutation(BEAR, 16, 96, 65), "at most 64 partial rounds");
     refused(Poseidon2::new(BEAR, 16, &[], &[scalar(1)]), "must all be in babybear");
-    let (narrow, wide) = (permutation(BEAR, 16, 32, 1)?, permutation(BEAR, 24, 48, 1)?);
+    let (narrow, wide) = (permutation(BEAR, 16, 96, 1)?, permutation(BEAR, 24, 144, 1)?);
     refused(Hash::poseidon2(narrow.clone(), wide), "at width 16");
-    refused(Hash::poseidon2(narrow, permutation(Field::KoalaBear, 16, 32, 1)?), "differ in field");
+    refused(Hash::poseidon2(narrow, permutation(Field::KoalaBear, 16, 96, 1)?), "differ in field");
     Ok(())
 }
 
@@ -169,7 +169,7 @@ fn trees_commit_every_matrix() -> Result<()> {
     }
     refused(commit(&[tall, short], plain().cap_len(4)), "a cap of 4 nodes is wider");
     refused(commit(&[tall, short], plain().rows_per_leaf(4)), "with 2 rows, 4 to a leaf");
-    let poseidon2 = Hash::poseidon2(permutation(BEAR, 16, 32, 1)?, permutation(BEAR, 16, 32, 1)?)?;
+    let poseidon2 = Hash::poseidon2(permutation(BEAR, 16, 96, 1)?, permutation(BEAR, 16, 96, 1)?)?;
     refused(commit(&[tall], MerkleOptions::new(poseidon2)), "does not hash goldilocks");
 
     let tree = commit(&[short], plain())?;
@@ -274,7 +274,7 @@ fn puzzles_fit_one_permutation() -> Result<()> {
         (BEAR, 16, 0, 16, "beyond its state"),
     ] {
         let (permutation, state) =
-            (permutation(BEAR, 16, 32, 1)?, vec![Scalar::from_u64(field, 0); len]);
+            (permutation(BEAR, 16, 96, 1)?, vec![Scalar::from_u64(field, 0); len]);
         refused(queue.grind(&Puzzle::Poseidon2 { permutation, state, position, sample }, 1), cause);
     }
     Ok(())

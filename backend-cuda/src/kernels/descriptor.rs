@@ -70,7 +70,7 @@ pub(super) fn extension(extension: Extension) -> String {
 pub(super) fn poseidon2(field: Field, sponge_width: usize) -> String {
     let prime = field.modulus().prime[0];
     let shapes: Vec<_> =
-        [16, 24].iter().filter_map(|&width| Poseidon2::new(field, width, &[], &[]).ok()).collect();
+        [16, 24].iter().filter_map(|&width| Poseidon2::shape(field, width)).collect();
     let entry = |(numerator, log_denominator): (i32, u32)| {
         let inverse = Scalar::from_u64(field, 1 << log_denominator).inverse().low_u64();
         word(Scalar::from_u64(field, prime.wrapping_add_signed(numerator.into()) * inverse))

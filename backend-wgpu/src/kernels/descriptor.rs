@@ -116,7 +116,7 @@ pub(super) fn sponge(sponge: Sponge) -> Option<Value> {
         }
         Sponge::Poseidon2 { field, width } => {
             // The linear layers and the S-box do not depend on the constants.
-            let permutation = Poseidon2::new(field, width, &[], &[]).ok()?;
+            let permutation = Poseidon2::shape(field, width)?;
             let entry = |(numerator, log_denominator): (i32, u32)| {
                 let size = Scalar::from_u64(field, numerator.unsigned_abs().into());
                 let size = size * Scalar::from_u64(field, 1 << log_denominator).inverse();

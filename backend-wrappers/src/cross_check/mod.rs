@@ -55,8 +55,10 @@ impl CrossCheck {
             a.products_per_second.min(b.products_per_second),
         );
         let info = info.with_driver(format!("{} + {}", a.driver, b.driver));
-        let info =
-            info.with_staging(a.staging_bytes + b.staging_bytes).with_timestamps(a.timestamps);
+        let info = info
+            .with_staging(a.staging_bytes + b.staging_bytes)
+            .with_shared_staging(a.shared_staging_bytes + b.shared_staging_bytes)
+            .with_timestamps(a.timestamps);
         let (steps, forwarded) = (AtomicU64::new(0), Mutex::new(second.meter().delegated()));
         CrossCheck { pair: Arc::new(Pair { devices: [first, second], info, steps, forwarded }) }
     }

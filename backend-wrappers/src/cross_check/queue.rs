@@ -4,12 +4,14 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use lockstep_backend_api::raw::{BackendQueue, Handle, Layout, Op, Resident, View, downcast};
+use lockstep_backend_api::raw::{
+    BackendQueue, Handle, Layout, Op, Resident, View, WipedBytes, downcast,
+};
 use lockstep_backend_api::{Element, Encoding, Error, Meter, Mismatch, Operation, Result, Source};
 use rayon::prelude::*;
 
 use super::Pair;
-use crate::pieces::{self, Major, Staging};
+use crate::pieces::{self, Major};
 
 /// The most bytes of a source or an output that are on the host at once.
 const PIECE_BYTES: usize = 16 << 20;
@@ -88,8 +90,8 @@ impl Queue {
         known: Option<(&[u8], Encoding)>,
     ) -> Result<()> {
         let room = PIECE_BYTES.min(pieces::bytes(&view));
-        let mut first = Staging::new(if known.is_some() { 0 } else { room });
-        let (mut second, mut offset) = (Staging::new(room), 0);
+        let mut first = WipedBytes::new(if known.is_some() { 0 } else { room });
+        let (mut second, mut offset) = (WipedBytes::new(room), 0);
         let encoding = known.map_or(Encoding::Stored, |(_, encoding)| encoding);
         for piece in pieces::by_columns(view, PIECE_BYTES) {
             let size = pieces::bytes(&piece);
@@ -100,9 +102,9 @@ impl Queue {
             };
             let ours = match known {
                 Some((bytes, _)) => &bytes[offset..offset + size],
-                None => read(0, first.of(&piece)).map(|()| &*first.of(&piece))?,
+                None => read(0, &mut first[..size]).map(|()| &first[..size])?,
             };
-            let theirs = second.of(&piece);
+            let theirs = &mut second[..size];
             read(1, theirs)?;
             if ours != theirs {
                 let agreeing = ours.iter().zip(&*theirs).take_while(|(a, b)| a == b).count();
@@ -169,10 +171,10 @@ impl Queue {
             Major::Rows => pieces::by_rows(to, PIECE_BYTES).collect(),
         };
         let run = || {
-            let mut staging = Staging::new(pieces.first().map_or(0, pieces::bytes));
+            let mut staging = WipedBytes::new(pieces.first().map_or(0, pieces::bytes));
             let (mut offset, share) = (0, READ_CELLS * to.element.bytes());
             for &piece in &pieces {
-                let bytes = staging.of(&piece);
+                let bytes = &mut staging[..pieces::bytes(&piece)];
                 let failure =
                     bytes.par_chunks_mut(share).enumerate().find_map_first(|(i, into)| {
                         source.read_at((offset + i * share) as u64, into).err()

@@ -3,12 +3,14 @@
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
-use lockstep_backend_api::raw::{BackendQueue, Handle, Layout, Reservation, View, downcast};
+use lockstep_backend_api::raw::{
+    BackendQueue, Handle, Layout, Reservation, View, WipedBytes, downcast,
+};
 use lockstep_backend_api::{Element, Encoding, Error, Meter, Operation, Result};
 use rangemap::RangeSet;
 
 use crate::lock;
-use crate::pieces::{self, Staging};
+use crate::pieces;
 
 /// The most bytes that move in one transfer.
 pub const PIECE_BYTES: usize = 4 << 20;
@@ -185,11 +187,11 @@ impl Ferry<'_> {
         let mut cells = lock(&Storage::of(&view)?.cells);
         let parts = cells.missing(to, view.layout);
         let longest = parts.iter().map(Layout::len).max().unwrap_or(0);
-        let mut staging = Staging::new(PIECE_BYTES.min(longest * view.element.bytes()));
+        let mut staging = WipedBytes::new(PIECE_BYTES.min(longest * view.element.bytes()));
         let mut moved = 0;
         for &layout in &parts {
             for piece in pieces::by_columns(View { layout, ..view }, PIECE_BYTES) {
-                let bytes = staging.of(&piece);
+                let bytes = &mut staging[..pieces::bytes(&piece)];
                 // SAFETY: other queues at most read the view. None uses the cells that are written
                 // here, since they count as missing until the lock is released.
                 unsafe {

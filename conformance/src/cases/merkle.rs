@@ -194,7 +194,6 @@ pub(super) fn add(list: &mut List, field: Field) {
         }
     }
     if field.bytes() == 4 {
-        // Plonky3 refuses fewer than six full rounds.
         for rounds @ (full, partial) in [(6, 0), (6, 1), (10, 7), (12, 64)] {
             let name = format!("merkle/{field}/poseidon2-rounds/{full}-and-{partial}");
             list.add(Level::Tiny, name, move |device, rng| {

@@ -39,7 +39,9 @@ mod scheduler;
 mod snapshot;
 mod timeline;
 
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, MutexGuard, PoisonError};
+
+use lockstep_backend_api::raw::lock;
 
 pub use context::Context;
 pub use engine::Engine;
@@ -51,10 +53,6 @@ pub use key::{Key, KeyPlan, Registered};
 pub use memory::buffer::HostBuffer;
 pub use options::Options;
 pub use snapshot::{Activity, DeviceSnapshot, KeySnapshot, QueueSnapshot, Snapshot, Totals, Usage};
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
     signal.wait(guard).unwrap_or_else(PoisonError::into_inner)

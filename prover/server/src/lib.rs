@@ -37,13 +37,9 @@ mod refusal;
 mod server;
 mod signals;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use lockstep_backend_api::raw::lock;
 
 pub use config::{Config, EngineConfig, GeneratorConfig, Token};
 pub use error::{Error, Result};
 pub use nats::{NatsConfig, Worker};
 pub use server::Server;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

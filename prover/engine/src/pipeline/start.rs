@@ -4,12 +4,13 @@ use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
+use lockstep_backend_api::raw::host_memory_bytes;
 use lockstep_backend_api::{Device, DeviceKind};
 
 use super::gates::{Bandwidth, Turnstile};
 use super::threads::{Crew, pool, refused};
 use super::{Pipeline, Unit};
-use crate::memory::budgets::{Budgets, Claim, host_limit};
+use crate::memory::budgets::{Budgets, Claim};
 use crate::memory::pool::Pool;
 use crate::scheduler::{Bounds, Scheduler, Station};
 use crate::timeline::Timeline;
@@ -19,6 +20,8 @@ use crate::{Error, Options, Result, lock};
 const TICK: Duration = Duration::from_millis(100);
 /// More threads than this in one pool are a mistake.
 const MOST_THREADS: usize = 1024;
+/// The host's memory, where the system does not tell.
+const UNLIMITED: u64 = 1 << 50;
 
 fn on_host(device: &Device) -> bool {
     matches!(device.info().kind, DeviceKind::Cpu | DeviceKind::Software)
@@ -76,7 +79,9 @@ impl Pipeline {
             Ok(Claim { free_bytes, on_host: on_host(device), pinned_bytes })
         };
         let claims = devices.iter().map(claim).collect::<Result<Vec<_>>>()?;
-        let budgets = Budgets::new(options, host_limit(), &claims);
+        let shared = devices.iter().map(|device| device.info().shared_staging_bytes).sum();
+        let limit = host_memory_bytes().unwrap_or(UNLIMITED).saturating_sub(shared);
+        let budgets = Budgets::new(options, limit, &claims);
 
         let (synthesis, feed) = match bounds.separate_pools {
             true => {
