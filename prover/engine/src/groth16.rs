@@ -171,7 +171,7 @@ impl Job for Groth16Job {
     }
 
     fn upload(&self, witness: &Witness, queue: &Queue) -> Result<Vec<Buffer>> {
-        Ok(vec![witness.upload(queue)?])
+        Ok(vec![witness.upload(queue, self.key.zkey.curve())?])
     }
 
     fn compute(

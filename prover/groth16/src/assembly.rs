@@ -16,7 +16,6 @@ use std::sync::Arc;
 use ark_ec::CurveGroup;
 use ark_ec::short_weierstrass::Affine;
 use ark_ff::PrimeField;
-use lockstep_backend_api::Source;
 use lockstep_backend_api::ark::{ArkCurve, ArkGroup, Stored};
 use zeroize::Zeroizing;
 
@@ -77,10 +76,9 @@ impl<E: ArkCurve> HostKey<E> {
         let (beta2, gamma2) = (take(zkey, header, "beta2")?, take(zkey, header, "gamma2")?);
         let (delta1, delta2) = (take(zkey, header, "delta1")?, take(zkey, header, "delta2")?);
 
-        let section = zkey.section(section::PUBLIC_QUERY)?;
-        let bytes = section.reader(zkey.name()).bytes(section.size() as usize)?;
-        let rest = &mut &bytes[..];
-        let inputs = (0..=zkey.public_signals()).map(|_| take(zkey, rest, "a point of IC"));
+        let mut points = zkey.section(section::PUBLIC_QUERY)?.reader(zkey.name());
+        let inputs = (0..=zkey.public_signals())
+            .map(|_| take(zkey, &mut points.take(E::G1Affine::BYTES)?, "a point of IC"));
         let inputs = inputs.collect::<Result<_>>()?;
         let verifier = Prepared::new(zkey.name(), alpha, [beta2, gamma2, delta2], inputs)?;
         Ok(HostKey { verifier: Arc::new(verifier), beta1, delta1 })

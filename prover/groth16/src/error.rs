@@ -22,7 +22,7 @@ pub enum Error {
     WitnessLength {
         /// The witness.
         witness: String,
-        /// The proving key.
+        /// The proving key or the constraint system.
         key: String,
         /// The witness's length.
         found: usize,
@@ -39,6 +39,19 @@ pub enum Error {
         witness: String,
         /// The proving key.
         key: String,
+    },
+    /// The witness fails a constraint, and satisfies all before it.
+    #[error("{witness}: it fails constraint {index} of {circuit}, counted from 0, on {wires}")]
+    #[non_exhaustive]
+    Constraint {
+        /// The witness.
+        witness: String,
+        /// The constraint system.
+        circuit: String,
+        /// The constraint's position, from 0.
+        index: usize,
+        /// The numbers of the first few wires that occur in it, in words.
+        wires: String,
     },
     /// A well-formed proof does not prove its public signals under the key.
     #[error("invalid proof: {0}")]

@@ -37,6 +37,7 @@ mod verifier;
 
 pub use budget::MemoryPlan;
 pub use error::{Error, Result};
+pub use format::r1cs::R1cs;
 pub use format::witness::Witness;
 pub use format::zkey::Zkey;
 pub use lockstep_backend_api::{Observer, Phase, Timings};

@@ -58,7 +58,7 @@ impl ProvingKey {
         self.host.shape.check(&self.host.name, witness)?;
         let queue = self.device.queue()?;
         let phases = Phases::new(&queue, options.observer.as_deref(), 5);
-        let wires = phases.run("witness", |queue| witness.upload(queue))?;
+        let wires = phases.run("witness", |queue| witness.upload(queue, self.host.shape.curve))?;
         let quotient = quotient(&phases, &self.constraints, wires.view())?;
         self.host.finish(&phases, witness, options, |queue| {
             self.points.sums(queue, wires.view(), quotient.view())
@@ -126,7 +126,7 @@ pub fn prove_once(
     let phases = Phases::new(&queue, options.observer.as_deref(), 8);
     let placement = phases.run("plan", |_| Ok(budget::plan_one_off(device, &zkey.shape)?))?;
     let constraints = phases.run("load matrices", |queue| Constraints::load(queue, zkey))?;
-    let wires = phases.run("witness", |queue| witness.upload(queue))?;
+    let wires = phases.run("witness", |queue| witness.upload(queue, zkey.curve()))?;
     let quotient = quotient(&phases, &constraints, wires.view())?;
     drop(constraints);
     // The queue holds on to the matrices until it has been waited for.

@@ -86,7 +86,7 @@ impl Native {
         let witness = Witness::from_owner(ended.output).map_err(|_| {
             Error::generator(&self.name, "it wrote no witness for bn254 or bls12-381")
         })?;
-        if witness.curve() != input.curve {
+        if witness.curve() != Some(input.curve) {
             let cause =
                 format!("it is not over the field of {}: see circom's --prime", input.curve);
             return Err(Error::generator(&self.name, cause));

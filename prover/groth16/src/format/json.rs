@@ -1,25 +1,26 @@
 //! Numbers, points and whole documents in the JSON of snarkjs.
 
-use std::borrow::Cow;
-use std::io::Read;
 use std::path::Path;
 
-use lockstep_backend_api::{ByteSize, Curve};
+use lockstep_backend_api::Curve;
+use lockstep_files::Text;
 use num_bigint::BigUint;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::error::Category;
 use serde_json::value::RawValue;
+use zeroize::Zeroizing;
 
-use super::recognise;
 use crate::curve::Point;
-use crate::error::ensure;
 use crate::{Error, Result};
 
 /// The largest file, which holds the verification key of over a million public signals.
 const MAX_FILE_BYTES: u64 = 256 << 20;
+/// The most values, of which a point of G1 has three.
+const MAX_VALUES: usize = 1 << 22;
 /// The longest number, twice what any field needs. Conversion takes quadratic time.
-const MAX_DIGITS: usize = 256;
+pub(super) const MAX_DIGITS: usize = 256;
+/// What a number must be.
+pub(super) const NATURAL: &str = "a non-negative integer in decimal or 0x hexadecimal";
 
 /// The value of `protocol` in proofs and verification keys.
 pub(crate) const PROTOCOL: &str = "groth16";
@@ -33,38 +34,25 @@ pub(crate) fn curve_name(curve: Curve) -> String {
 }
 
 /// Returns a file's name and its bytes.
-pub(crate) fn read_file(path: &Path) -> Result<(String, Vec<u8>)> {
+pub(crate) fn read_file(path: &Path) -> Result<(String, Zeroizing<Vec<u8>>)> {
     let name = path.display().to_string();
-    let failed = |error| Error::input(&name, format_args!("cannot read it: {error}"));
-    let mut file = super::source::open_file(path).map_err(failed)?.take(64);
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes).map_err(failed)?;
-    // The start is enough to refuse a proving key, however large it is.
-    if recognise(&bytes).is_none() {
-        file.set_limit(MAX_FILE_BYTES);
-        file.read_to_end(&mut bytes).map_err(failed)?;
-    }
-    let limit = ByteSize(MAX_FILE_BYTES);
-    ensure!(
-        bytes.len() as u64 <= MAX_FILE_BYTES,
-        &name,
-        "it is over the limit of {limit} for JSON"
-    );
-    Ok((name, bytes))
+    let bytes = lockstep_files::read(path, MAX_FILE_BYTES);
+    bytes.map_err(|cause| Error::input(&name, cause)).map(|bytes| (name, bytes))
 }
 
-/// Decodes UTF-8 or, as Windows shells write it, UTF-16, and drops a byte-order mark.
-fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = bytes.as_chunks();
-        let units: Vec<_> = pairs.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok().filter(|_| odd.is_empty()).map(Cow::Owned)
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(Cow::Borrowed),
-    }
+/// The error for text that is not JSON. It gives the place, and quotes nothing.
+pub(super) fn syntax_error(name: &str, error: &serde_json::Error) -> Error {
+    let fault = if error.is_eof() { "truncated" } else { "malformed JSON" };
+    Error::input(name, format_args!("{fault}: {error}"))
+}
+
+/// The digits of a natural number, and their radix.
+pub(super) fn digits(text: &str) -> Option<(&str, u32)> {
+    let text = text.trim();
+    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    let (digits, radix) = hex.map_or((text, 10), |digits| (digits, 16));
+    let is_plain = digits.bytes().all(|digit| char::from(digit).is_digit(radix));
+    (is_plain && !digits.is_empty()).then_some((digits, radix))
 }
 
 /// The three documents.
@@ -101,14 +89,14 @@ impl Document {
     ) -> Result<(T, Option<Curve>)> {
         let refuse =
             |why: String| Error::input(name, format_args!("not {}: {why}", self.description()));
-        if let Some(kind) = recognise(bytes) {
-            return Err(refuse(format!("it is {kind}")));
+        let text = Text::decode(bytes).map_err(refuse)?;
+        if text.trim().is_empty() {
+            return Err(refuse("it is empty".into()));
         }
-        let text = decode(bytes).ok_or_else(|| refuse("it is not UTF-8 or UTF-16 text".into()))?;
-        let malformed = |error: serde_json::Error| match error.classify() {
-            Category::Eof => Error::input(name, format_args!("truncated: {error}")),
-            Category::Syntax => Error::input(name, format_args!("malformed JSON: {error}")),
-            Category::Data | Category::Io => refuse(error.to_string()),
+        text.check_json(MAX_VALUES).map_err(|cause| Error::input(name, cause))?;
+        let malformed = |error: serde_json::Error| match error.is_data() {
+            true => refuse(error.to_string()),
+            false => syntax_error(name, &error),
         };
 
         let (mut found, mut curve) = (Some(Document::PublicSignals), None);
@@ -159,21 +147,21 @@ impl Serialize for Number {
 
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        let raw = <&RawValue>::deserialize(deserializer)?;
         let quoted = serde_json::from_str::<String>(raw.get());
-        let text = quoted.as_deref().unwrap_or(raw.get()).trim();
-        let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
-        let (digits, radix) = hex.map_or((text, 10), |digits| (digits, 16));
-        let is_plain = digits.chars().all(|digit| digit.is_digit(radix));
-        if is_plain && digits.len() > MAX_DIGITS {
-            return Err(D::Error::custom(format_args!("a number has over {MAX_DIGITS} digits")));
-        }
-        let value = is_plain.then(|| BigUint::parse_bytes(digits.as_bytes(), radix)).flatten();
+        let text = quoted.as_deref().unwrap_or(raw.get());
+        let value = match digits(text) {
+            Some((digits, _)) if digits.len() > MAX_DIGITS => {
+                return Err(D::Error::custom(format_args!(
+                    "a number has over {MAX_DIGITS} digits"
+                )));
+            }
+            Some((digits, radix)) => BigUint::parse_bytes(digits.as_bytes(), radix),
+            None => None,
+        };
         value.map(Number).ok_or_else(|| {
-            let shown: String = text.chars().take(32).collect();
-            D::Error::custom(format_args!(
-                "expected a non-negative integer in decimal or 0x hexadecimal, found {shown:?}"
-            ))
+            let shown: String = text.trim().chars().take(32).collect();
+            D::Error::custom(format_args!("expected {NATURAL}, found {shown:?}"))
         })
     }
 }

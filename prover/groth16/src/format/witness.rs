@@ -1,15 +1,17 @@
-//! Witnesses, and the `.wtns` format.
+//! Witnesses, and their `.wtns` format.
 
 use std::fmt;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use lockstep_backend_api::{Buffer, Curve, Encoding, Queue, Source};
+use lockstep_backend_api::{Buffer, ByteSize, Curve, Encoding, Queue, Source};
+use lockstep_files::Reader;
 use zeroize::Zeroizing;
 
 use super::container::{Section, Sections, WTNS, prime_bytes, write_section_header};
 use super::source;
+use super::witness_json::{self, Array, Value};
 use crate::curve::{SCALAR_BYTES, is_reduced};
 use crate::error::ensure;
 use crate::{Error, PublicSignals, Result};
@@ -21,7 +23,8 @@ const UNNAMED: &str = "the witness";
 /// The values of all wires of a circuit, in host memory. They are wiped on drop.
 pub struct Witness {
     name: String,
-    curve: Curve,
+    /// JSON names none, and its values are not known to be reduced.
+    curve: Option<Curve>,
     values: Values,
 }
 
@@ -34,25 +37,37 @@ enum Values {
 }
 
 impl Witness {
-    /// Reads a `.wtns` file, which may be a pipe.
+    /// Reads a `.wtns` file or snarkjs's JSON array, either of which may be a pipe.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let name = path.as_ref().display().to_string();
-        Self::read(&*source::open(path.as_ref(), &name)?, &name)
+        let refuse = |cause| Error::input(&name, cause);
+        let mut reader = Reader::open(path.as_ref()).map_err(refuse)?;
+        if witness_json::is_array(reader.start().map_err(refuse)?) {
+            let bytes = reader.finish(witness_json::MAX_FILE_BYTES).map_err(refuse)?;
+            return Self::read_json(bytes, &name);
+        }
+        Self::read(&*source::adopt(reader, &name, &WTNS)?, &name)
     }
 
-    /// Reads the bytes of a `.wtns` file.
+    /// Reads the bytes of a `.wtns` file or of snarkjs's JSON array.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::read(&bytes, UNNAMED)
+        match witness_json::is_array(bytes) {
+            true => Self::read_json(bytes, UNNAMED),
+            false => Self::read(&bytes, UNNAMED),
+        }
     }
 
-    /// Takes the bytes of a `.wtns` file without copying them. Wiping them is left to their
-    /// owner's `Drop`.
+    /// Like [`from_bytes`](Self::from_bytes), but the values of a `.wtns` file are not copied.
+    /// Wiping the bytes is left to their owner's `Drop`.
     pub fn from_owner(owner: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
         let bytes = owner.as_ref();
+        if witness_json::is_array(bytes) {
+            return Self::read_json(bytes, UNNAMED);
+        }
         let (curve, values) = Self::locate(&bytes, UNNAMED)?;
         let range = values.start() as usize..(values.start() + values.size()) as usize;
         let values = Values::Held(Box::new(owner), range);
-        Witness { name: UNNAMED.to_owned(), curve, values }.checked()
+        Witness { name: UNNAMED.to_owned(), curve: Some(curve), values }.checked()
     }
 
     /// The size of a `.wtns` file of so many wires, as circom and snarkjs write it.
@@ -63,39 +78,54 @@ impl Witness {
     /// Takes the wires' values, as 32-byte little-endian integers below the order of the curve's
     /// groups. Wire 0 is 1, and the public signals follow it.
     pub fn from_values(curve: Curve, values: &[[u8; SCALAR_BYTES]]) -> Result<Self> {
-        Self::filled(curve, values.len(), |own| own.copy_from_slice(values)).0.checked()
+        Self::filled(UNNAMED, Some(curve), values.len(), &|own| {
+            own.copy_from_slice(values);
+            Ok(())
+        })
     }
 
-    /// A witness whose values `fill` writes over zeros, and what `fill` returns.
-    pub(crate) fn filled<T>(
-        curve: Curve,
+    /// Takes values that are known to be sound.
+    pub(crate) fn from_words(curve: Curve, words: Box<[u64]>) -> Self {
+        Witness { name: UNNAMED.to_owned(), curve: Some(curve), values: Values::Own(words.into()) }
+    }
+
+    /// A witness whose values `fill` writes.
+    fn filled(
+        name: &str,
+        curve: Option<Curve>,
         wires: usize,
-        fill: impl FnOnce(&mut [[u8; SCALAR_BYTES]]) -> T,
-    ) -> (Self, T) {
-        let mut words = Zeroizing::new(vec![0; wires * SCALAR_BYTES / 8].into_boxed_slice());
-        let result = fill(bytemuck::cast_slice_mut(&mut words));
-        (Witness { name: UNNAMED.to_owned(), curve, values: Values::Own(words) }, result)
+        fill: &dyn Fn(&mut [Value]) -> Result<()>,
+    ) -> Result<Self> {
+        let words = bytemuck::allocation::try_zeroed_slice_box(wires * (SCALAR_BYTES / 8));
+        let mut words = Zeroizing::new(words.map_err(|()| {
+            let size = ByteSize(wires as u64 * SCALAR_BYTES as u64);
+            Error::input(name, format_args!("too little host memory for its {size} of values"))
+        })?);
+        fill(bytemuck::cast_slice_mut(&mut words))?;
+        Witness { name: name.to_owned(), curve, values: Values::Own(words) }.checked()
     }
 
     fn read(source: &dyn Source, name: &str) -> Result<Self> {
         let (curve, values) = Self::locate(source, name)?;
         let wires = values.size() as usize / SCALAR_BYTES;
-        let (witness, read) =
-            Self::filled(curve, wires, |own| values.read_at(0, own.as_flattened_mut()));
-        read?;
-        Witness { name: name.to_owned(), ..witness }.checked()
+        Self::filled(
+            name,
+            Some(curve),
+            wires,
+            &|own| Ok(values.read_at(0, own.as_flattened_mut())?),
+        )
+    }
+
+    fn read_json(bytes: &[u8], name: &str) -> Result<Self> {
+        let array = Array::new(name, bytes)?;
+        Self::filled(name, None, array.len, &|own| array.read(own))
     }
 
     /// Reads a file's headers, and finds its values.
     fn locate<'a>(source: &'a dyn Source, name: &str) -> Result<(Curve, Section<'a>)> {
         let sections = Sections::read(source, name, &WTNS)?;
         let mut header = sections.get(source, name, HEADER)?.reader(name);
-        let (prime, wires) = (header.prime()?, header.u32()?);
-        let is_ours = |curve: &&Curve| prime == prime_bytes(&curve.scalar_field().modulus().prime);
-        let Some(&curve) = Curve::ALL.iter().find(is_ours) else {
-            let cause = "its field is the scalar field of neither bn254 nor bls12-381";
-            return Err(Error::input(name, cause));
-        };
+        let (curve, wires) = (header.scalar_field()?, header.u32()?);
         let values = sections.get(source, name, VALUES)?;
         ensure!(
             values.size() == u64::from(wires) * SCALAR_BYTES as u64,
@@ -107,19 +137,53 @@ impl Witness {
     }
 
     fn checked(self) -> Result<Self> {
-        let prime = self.curve.scalar_field().modulus().prime;
-        if let Some(wire) = self.values().iter().position(|value| !is_reduced(value, &prime)) {
-            let cause = format_args!("the value of wire {wire} is not below the field's prime");
-            return Err(Error::input(&self.name, cause));
-        }
+        self.curve.map_or(Ok(()), |curve| self.check_reduced(curve))?;
         let is_one = matches!(self.values().first(), Some([1, rest @ ..]) if *rest == [0; 31]);
         ensure!(is_one, &self.name, "wire 0 must hold 1");
         Ok(self)
     }
 
-    /// The curve over whose scalar field the values lie.
-    pub fn curve(&self) -> Curve {
+    fn check_reduced(&self, curve: Curve) -> Result<()> {
+        let prime = curve.scalar_field().modulus().prime;
+        if let Some(wire) = self.values().iter().position(|value| !is_reduced(value, &prime)) {
+            let cause = format_args!("the value of wire {wire} is not below the field's prime");
+            return Err(Error::input(&self.name, cause));
+        }
+        Ok(())
+    }
+
+    /// Checks that it belongs to a circuit of this field and size, which `file` holds as `kind`.
+    pub(crate) fn check_fit(
+        &self,
+        file: &str,
+        kind: &str,
+        curve: Curve,
+        wires: usize,
+    ) -> Result<()> {
+        if let Some(own) = self.curve.filter(|&own| own != curve) {
+            let cause =
+                format_args!("it is over the field of {own}, but {file} is {kind} for {curve}");
+            return Err(Error::input(&self.name, cause));
+        }
+        let found = self.values().len();
+        if found != wires {
+            let (witness, key) = (self.name.clone(), file.to_owned());
+            return Err(Error::WitnessLength { witness, key, found, expected: wires });
+        }
+        if self.curve.is_none() { self.check_reduced(curve) } else { Ok(()) }
+    }
+
+    /// The curve over whose scalar field the values lie. JSON names none, and so fits the key of
+    /// any curve whose field holds its values.
+    pub fn curve(&self) -> Option<Curve> {
         self.curve
+    }
+
+    /// The same witness, over the scalar field of `curve`. It fails if it names another curve, or
+    /// if a value is too large.
+    pub fn over(self, curve: Curve) -> Result<Self> {
+        self.check_fit("it", "wanted", curve, self.values().len())?;
+        Ok(Witness { curve: Some(curve), ..self })
     }
 
     /// The wires' values, as little-endian integers.
@@ -130,10 +194,12 @@ impl Witness {
         }
     }
 
-    /// Copies the values to a device, for [`ProvingKey::compute`](crate::ProvingKey::compute).
-    pub fn upload(&self, queue: &Queue) -> Result<Buffer> {
+    /// Copies the values to a device, for [`ProvingKey::compute`](crate::ProvingKey::compute) with
+    /// a key on `curve`.
+    pub fn upload(&self, queue: &Queue, curve: Curve) -> Result<Buffer> {
         let values = self.values();
-        let wires = queue.alloc(self.curve.scalar_field(), values.len(), 1, "the witness")?;
+        self.check_fit("it", "wanted", curve, values.len())?;
+        let wires = queue.alloc(curve.scalar_field(), values.len(), 1, "the witness")?;
         queue.upload(wires.view(), values.as_flattened(), Encoding::Canonical)?;
         Ok(wires)
     }
@@ -146,10 +212,11 @@ impl Witness {
         PublicSignals::from_le_bytes(&self.values()[1..][..count])
     }
 
-    /// Writes a `.wtns` file.
+    /// Writes a `.wtns` file. One that was read from JSON first needs [a curve](Self::over).
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let wires = u32::try_from(self.values().len()).map_err(io::Error::other)?;
-        let mut header = prime_bytes(&self.curve.scalar_field().modulus().prime);
+        let curve = self.curve.ok_or_else(|| io::Error::other("the witness names no curve"))?;
+        let mut header = prime_bytes(&curve.scalar_field().modulus().prime);
         header.extend(wires.to_le_bytes());
         WTNS.write_header(out, 2)?;
         for (id, bytes) in [(HEADER, &header[..]), (VALUES, self.values().as_flattened())] {

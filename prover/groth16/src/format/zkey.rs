@@ -76,19 +76,7 @@ impl Shape {
 
     /// Checks that `witness` has this field and length. `key` names the proving key.
     pub fn check(&self, key: &str, witness: &Witness) -> Result<()> {
-        let (name, found) = (witness.name(), witness.values().len());
-        ensure!(
-            witness.curve() == self.curve,
-            name,
-            "it is over the field of {}, but {key} is a key for {}",
-            witness.curve(),
-            self.curve
-        );
-        if found != self.wires {
-            let (witness, key) = (name.to_owned(), key.to_owned());
-            return Err(Error::WitnessLength { witness, key, found, expected: self.wires });
-        }
-        Ok(())
+        witness.check_fit(key, "a key", self.curve, self.wires)
     }
 }
 
@@ -111,7 +99,7 @@ impl Zkey {
     /// Opens a file. A pipe is read into memory.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let name = path.as_ref().display().to_string();
-        Self::read(source::open(path.as_ref(), &name)?, name)
+        Self::read(source::open(path.as_ref(), &name, &ZKEY)?, name)
     }
 
     /// Takes the bytes of a file.
@@ -153,7 +141,7 @@ impl Zkey {
         let entries = get(section::MATRICES)?.reader(&name).u32()? as usize;
         let (wires, public) = (wires as usize, public as usize);
         let shape = Shape { curve, wires, public, log_domain, entries };
-        let header_points = header.bytes(shape.header_point_bytes())?;
+        let header_points = header.take(shape.header_point_bytes())?.to_vec();
 
         for (id, expected) in shape.section_bytes() {
             let found = get(id)?.size();
@@ -189,6 +177,20 @@ impl Zkey {
     /// The size of the evaluation domain, a power of two.
     pub fn domain_size(&self) -> usize {
         self.shape.domain()
+    }
+
+    /// The number of coefficients in the matrices A and B together.
+    pub fn coefficients(&self) -> usize {
+        self.shape.entries
+    }
+
+    /// The number of contributions to the setup that the key lists, unless it has no such list.
+    /// They are not checked.
+    pub fn contributions(&self) -> Option<usize> {
+        let mut list = self.section(section::CONTRIBUTIONS).ok()?.reader(&self.name);
+        // The circuit's hash comes first.
+        list.take(64).ok()?;
+        list.u32().ok().map(|count| count as usize)
     }
 
     /// The size of the file.

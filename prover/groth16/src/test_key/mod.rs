@@ -1,16 +1,17 @@
 //! Synthetic circuits of any size, with keys from a known trapdoor.
 
+mod r1cs;
 mod setup;
 
 use std::fmt;
-use std::io::Write;
+use std::io::{self, Write};
 use std::str::FromStr;
 
 use ark_ec::pairing::Pairing;
 use ark_ff::{BigInt, PrimeField};
 use lockstep_backend_api::{self as api, Curve, Device};
 
-use crate::curve::with_curve;
+use crate::curve::{SCALAR_BYTES, with_curve};
 use crate::format::zkey::Shape;
 use crate::{Observer, Result, VerifyingKey, Witness, Zkey};
 
@@ -103,14 +104,13 @@ impl TestCircuit {
 
     /// A satisfying witness. Each seed gives another, with another public signal.
     pub fn witness(&self, seed: u64) -> Witness {
-        let (witness, solved) = Witness::filled(self.curve, self.size() as usize, |values| {
-            with_curve!(self.curve, E => {
-                self.solve::<<E as Pairing>::ScalarField>(seed, values);
-                Ok(())
-            })
+        let mut words = vec![0; self.size() as usize * SCALAR_BYTES / 8].into_boxed_slice();
+        let solved = with_curve!(self.curve, E => {
+            self.solve::<<E as Pairing>::ScalarField>(seed, bytemuck::cast_slice_mut(&mut words));
+            Ok::<_, crate::Error>(())
         });
         solved.expect("the curve was checked when the circuit was made");
-        witness
+        Witness::from_words(self.curve, words)
     }
 
     /// Makes the proving key in host memory.
@@ -132,6 +132,12 @@ impl TestCircuit {
         observer: Option<&dyn Observer>,
     ) -> Result<VerifyingKey> {
         with_curve!(self.curve, E => setup::write::<E>(self, device, out, observer))
+    }
+
+    /// Writes the circuit as a `.r1cs` file, in many small pieces.
+    pub fn write_r1cs(&self, out: &mut dyn Write) -> io::Result<()> {
+        with_curve!(self.curve, E => Ok(r1cs::write::<<E as Pairing>::ScalarField>(self, out)))
+            .map_err(io::Error::other)?
     }
 
     /// The size of the `.zkey` file.
@@ -179,21 +185,27 @@ impl TestCircuit {
         }
     }
 
+    /// Gives `visit` the matrix, the wire and the coefficient of each term of the gate of `y`.
+    fn with_terms<T>(&self, y: u32, visit: impl FnOnce(&[(u32, u32, Coefficient)]) -> T) -> T {
+        use Coefficient::{K, MinusOne, One};
+        match self.gate(y) {
+            Gate::Chain { x } => visit(&[(A, 0, K), (A, x, One), (B, x, One), (C, y, One)]),
+            Gate::Bit => visit(&[(A, y, One), (B, 0, MinusOne), (B, y, One)]),
+            Gate::Last { x } => {
+                visit(&[(A, x, K), (A, y, MinusOne), (B, 0, One), (B, x, One), (B, y, One)])
+            }
+        }
+    }
+
     /// Calls `visit(matrix, row, wire, coefficient)` for each entry, row by row.
     fn entries(&self, mut visit: impl FnMut(u32, u32, u32, Coefficient)) {
-        use Coefficient::{K, MinusOne, One};
         for y in 2..self.size() {
-            let entries: &[_] = match self.gate(y) {
-                Gate::Chain { x } => &[(A, 0, K), (A, x, One), (B, x, One), (C, y, One)],
-                Gate::Bit => &[(A, y, One), (B, 0, MinusOne), (B, y, One)],
-                Gate::Last { x } => {
-                    &[(A, x, K), (A, y, MinusOne), (B, 0, One), (B, x, One), (B, y, One)]
-                }
-            };
-            entries.iter().for_each(|&(matrix, wire, value)| visit(matrix, y - 2, wire, value));
+            self.with_terms(y, |terms| {
+                terms.iter().for_each(|&(matrix, wire, value)| visit(matrix, y - 2, wire, value));
+            });
         }
         // The rows that snarkjs adds for the constant and each public signal.
-        (0..2).for_each(|wire| visit(A, self.size() - 2 + wire, wire, One));
+        (0..2).for_each(|wire| visit(A, self.size() - 2 + wire, wire, Coefficient::One));
     }
 
     fn solve<F: PrimeField<BigInt = BigInt<4>>>(&self, seed: u64, values: &mut [[u8; 32]]) {

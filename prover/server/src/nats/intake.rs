@@ -206,8 +206,7 @@ fn check(key: &KeyInfo, payload: &Payload) -> Result<(), Refusal> {
     }
     let witness = Witness::from_owner(payload.clone())?;
     let (KeyInfo { name, curve, wires, .. }, found) = (key, witness.values().len());
-    if witness.curve().to_string() != *curve {
-        let field = witness.curve();
+    if let Some(field) = witness.curve().filter(|field| field.to_string() != *curve) {
         invalid(format!(
             "the witness is over the field of {field}, but {name} is a key for {curve}"
         ))
