@@ -23,7 +23,7 @@ pub struct Options {
     backend: Option<String>,
     /// Print the device, the time and bytes of each phase, and what was delegated, to stderr
     #[arg(long, global = true)]
-    timings: bool,
+    pub timings: bool,
 }
 
 /// One row of the timings.
@@ -84,7 +84,6 @@ impl Context {
     }
 
     /// What `--backend` says.
-    #[cfg(feature = "server")]
     pub fn backend(&self) -> Option<&str> {
         self.options.backend.as_deref()
     }

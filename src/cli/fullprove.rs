@@ -1,17 +1,14 @@
 //! `lockstep fullprove`.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
-use lockstep::backend::ByteSize;
+use anyhow::{Context as _, Result, anyhow};
 use lockstep::circom::{Error, Generator, Options};
 use lockstep::groth16::Zkey;
 
 use super::Context;
-use super::prove::{self, Results};
+use super::prove::{self, Shared};
 
 const MAX_INPUT_BYTES: u64 = 1 << 30;
 
@@ -27,7 +24,7 @@ pub struct Args {
     #[arg(value_name = "circuit.zkey")]
     zkey: PathBuf,
     #[command(flatten)]
-    results: Results,
+    shared: Shared,
     /// The longest that the generator may run [default: 600]
     #[arg(long, value_name = "SECONDS")]
     time_limit: Option<u64>,
@@ -38,10 +35,11 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let (json, zkey) = context.phase("read inputs", || -> Result<_> {
-        let json = read(&args.input).with_context(|| args.input.display().to_string())?;
+        let json = lockstep_files::read(&args.input, MAX_INPUT_BYTES)
+            .map_err(|cause| anyhow!("{}: {cause}", args.input.display()))?;
         Ok((json, Zkey::open(&args.zkey)?))
     })?;
-    let outputs = args.results.check(&[&args.input, &args.generator, &args.zkey])?;
+    let task = args.shared.open(&[&args.input, &args.generator, &args.zkey])?;
     let generator =
         context.phase("open generator", || Generator::for_key(&args.generator, &zkey))?;
 
@@ -64,15 +62,5 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         })?;
     zkey.check(&witness)
         .with_context(|| format!("{} is for another circuit", args.generator.display()))?;
-    prove::prove(&args.zkey, &zkey, &witness, outputs, context)
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes))
-        .context("cannot read it")?;
-    let limit = ByteSize(MAX_INPUT_BYTES);
-    ensure!(bytes.len() as u64 <= MAX_INPUT_BYTES, "it is over the limit of {limit} for an input");
-    Ok(bytes)
+    prove::prove(&args.zkey, &zkey, &witness, task, context)
 }

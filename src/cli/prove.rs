@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use lockstep::Job;
-use lockstep::groth16::{self, ProveOptions, Witness, Zkey};
+use lockstep::groth16::{self, ProveOptions, R1cs, Witness, Zkey};
 
 use super::Context;
 use super::output::{Output, Staged};
@@ -14,16 +14,16 @@ pub struct Args {
     /// The proving key
     #[arg(value_name = "circuit.zkey")]
     zkey: PathBuf,
-    /// The witness
+    /// The witness: a .wtns file, or snarkjs's JSON array
     #[arg(value_name = "witness.wtns")]
     witness: PathBuf,
     #[command(flatten)]
-    results: Results,
+    shared: Shared,
 }
 
 /// The arguments that `fullprove` shares.
 #[derive(clap::Args)]
-pub struct Results {
+pub struct Shared {
     /// Where to write the proof
     #[arg(value_name = "proof.json")]
     proof: PathBuf,
@@ -33,6 +33,9 @@ pub struct Results {
     /// Do not verify the proof, so that an unsatisfying witness gives an invalid one
     #[arg(long)]
     no_verify: bool,
+    /// Check the witness against these constraints first, and name the first that fails
+    #[arg(long, value_name = "circuit.r1cs")]
+    r1cs: Option<PathBuf>,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
@@ -40,20 +43,24 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         Ok((Zkey::open(&args.zkey)?, Witness::open(&args.witness)?))
     })?;
     zkey.check(&witness)?;
-    let outputs = args.results.check(&[&args.zkey, &args.witness])?;
-    prove(&args.zkey, &zkey, &witness, outputs, context)
+    let task = args.shared.open(&[&args.zkey, &args.witness])?;
+    prove(&args.zkey, &zkey, &witness, task, context)
 }
 
-/// Files that are known to be writable, and whether what goes into them is verified first.
-pub struct Outputs {
+/// Files that are known to be writable, and what is checked before they are written.
+pub struct Task {
     files: [Output; 2],
+    r1cs: Option<R1cs>,
     verify: bool,
 }
 
-impl Results {
-    pub fn check(&self, inputs: &[&Path]) -> Result<Outputs> {
-        let files = Output::check_all([&self.proof, &self.public], inputs)?;
-        Ok(Outputs { files, verify: !self.no_verify })
+impl Shared {
+    /// `inputs` are the command's other files, which no output may be.
+    pub fn open(&self, inputs: &[&Path]) -> Result<Task> {
+        let inputs: Vec<_> = inputs.iter().copied().chain(self.r1cs.as_deref()).collect();
+        let files = Output::check_all([&self.proof, &self.public], &inputs)?;
+        let r1cs = self.r1cs.as_ref().map(R1cs::open).transpose()?;
+        Ok(Task { files, r1cs, verify: !self.no_verify })
     }
 }
 
@@ -62,9 +69,12 @@ pub fn prove(
     path: &Path,
     zkey: &Zkey,
     witness: &Witness,
-    Outputs { files: [proof_file, public_file], verify }: Outputs,
+    Task { files: [proof_file, public_file], r1cs, verify }: Task,
     context: &Context,
 ) -> Result<()> {
+    if let Some(r1cs) = r1cs {
+        context.phase("check constraints", || r1cs.check(witness))?;
+    }
     let job = Job::new(zkey.products(witness), zkey.one_off_bytes());
     let device = context
         .device_for(job, |device| zkey.plan_one_off(device))

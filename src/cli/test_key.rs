@@ -8,7 +8,7 @@ use lockstep::groth16::{Observer, TestCircuit, WitnessKind};
 use lockstep::{Curve, Job};
 
 use super::Context;
-use super::output::{Output, Staged};
+use super::output::{OnStop, Output, Staged};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,12 +29,11 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let circuit = TestCircuit::new(args.curve, args.log_size, args.witness)?;
     let missing = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.exists();
-    let new_folders: Vec<_> = args.out.ancestors().take_while(missing).collect();
-    let result = write(&circuit, &args.out, context);
-    if result.is_err() {
-        new_folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
-    }
-    result?;
+    let new_folders: Vec<_> =
+        args.out.ancestors().take_while(missing).map(Path::to_owned).collect();
+    let remove_folders = move || new_folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+    let _on_stop = OnStop::new(remove_folders.clone())?;
+    write(&circuit, &args.out, context).inspect_err(|_| remove_folders())?;
     context.note(
         "Warning: this key is insecure. Its trapdoor is public, so anyone can forge proofs for it.",
     );

@@ -21,6 +21,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
+    check(args, context)?;
+    context.print("The proof is valid.")
+}
+
+/// Verifies, and prints nothing.
+pub fn check(args: Args, context: &Context) -> Result<()> {
     let (key, public, proof) = context.phase("read inputs", || -> Result<_> {
         let key = VerifyingKey::open(&args.key)?;
         Ok((key, PublicSignals::open(&args.public)?, Proof::open(&args.proof)?))
@@ -28,6 +34,5 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     context.phase("verify", || key.verify(&public, &proof)).with_context(|| {
         let [proof, public, key] = [&args.proof, &args.public, &args.key].map(|p| p.display());
         format!("{proof} (with {public} and {key})")
-    })?;
-    context.print("The proof is valid.")
+    })
 }

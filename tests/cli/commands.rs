@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{PROVE, Sandbox, VERIFY, run};
+use crate::sandbox::{PROVE, Sandbox, VERIFY};
 
 #[test]
 fn the_example_proves_silently_and_verifies() {
@@ -15,14 +15,6 @@ fn the_example_proves_silently_and_verifies() {
     assert_eq!([&proof["protocol"], &proof["curve"]], ["groth16", "bn128"]);
     assert_eq!(sandbox.succeeds(VERIFY).stdout, "The proof is valid.\n");
     assert_eq!(sandbox.listing().len(), 5);
-}
-
-#[test]
-fn paths_may_hold_spaces_and_accents() {
-    let sandbox = Sandbox::new();
-    sandbox.derive("witness.wtns", "mon témoin", |_| {});
-    run(sandbox.lockstep("prove circuit.zkey").args(["mon témoin", "la preuve", "公开"]), 0);
-    run(sandbox.lockstep("verify verification_key.json").args(["公开", "la preuve"]), 0);
 }
 
 #[test]

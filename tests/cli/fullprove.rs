@@ -1,23 +1,13 @@
 //! `lockstep fullprove`.
 
-use std::fs;
-use std::path::Path;
-
-use crate::sandbox::{EXAMPLE, PROVE, Sandbox, VERIFY, generator};
+use crate::sandbox::{PROVE, Sandbox, VERIFY};
 
 const FULLPROVE: &str = "fullprove input.json circuit.wasm circuit.zkey proof.json public.json";
-
-fn sandbox() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("input.json", fs::read(Path::new(EXAMPLE).join("input.json")).unwrap());
-    sandbox.write("circuit.wasm", generator());
-    sandbox
-}
 
 #[test]
 #[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
 fn wasm_proves_what_the_witness_proves() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::with_generator();
     sandbox.succeeds(PROVE);
     let expected = sandbox.read("public.json");
     sandbox.write("public.json", "");
@@ -30,7 +20,7 @@ fn wasm_proves_what_the_witness_proves() {
 #[test]
 #[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
 fn wasm_names_the_file_at_fault_and_writes_nothing() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::with_generator();
     let with = |old: &str, new: &str| FULLPROVE.replace(old, new);
     sandbox.fails(&with("input.json", "absent.json"), "absent.json: cannot read it");
     sandbox.fails(&with("proof.json", "circuit.wasm"), "it is also an input");

@@ -5,17 +5,8 @@ use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command};
-use std::time::Duration;
 
 use crate::sandbox::{PROVE, Sandbox, VERIFY, run};
-
-fn shell(sandbox: &Sandbox, script: &str) -> Command {
-    let mut command = sandbox.program("sh", "-c");
-    command.arg(script);
-    command
-}
 
 #[test]
 fn links_are_followed_and_permissions_kept() {
@@ -24,7 +15,7 @@ fn links_are_followed_and_permissions_kept() {
     fs::set_permissions(sandbox.path("private.json"), Permissions::from_mode(0o600)).unwrap();
     symlink("private.json", sandbox.path("proof.json")).unwrap();
     symlink("fresh.json", sandbox.path("public.json")).unwrap();
-    run(&mut shell(&sandbox, &format!("umask 022; \"$LOCKSTEP\" {PROVE}")), 0);
+    run(&mut sandbox.shell(&format!("umask 022; \"$LOCKSTEP\" {PROVE}")), 0);
     sandbox.succeeds("verify verification_key.json fresh.json private.json");
     let mode = |name| fs::metadata(sandbox.path(name)).unwrap().permissions().mode() & 0o777;
     assert_eq!([mode("private.json"), mode("fresh.json")], [0o600, 0o644]);
@@ -40,7 +31,7 @@ fn inputs_and_outputs_may_be_pipes() {
         "cat witness.wtns | \"$LOCKSTEP\" prove circuit.zkey /dev/stdin /dev/stdout public.json | cat",
         "cat circuit.zkey | \"$LOCKSTEP\" prove /dev/stdin witness.wtns /dev/stdout public.json",
     ] {
-        run(&mut shell(&sandbox, &format!("{script} > proof.json")), 0);
+        run(&mut sandbox.shell(&format!("{script} > proof.json")), 0);
         sandbox.succeeds(VERIFY);
     }
     sandbox.succeeds("prove circuit.zkey witness.wtns /dev/null /dev/null");
@@ -65,7 +56,7 @@ fn a_failure_of_the_second_output_takes_back_the_first() {
 fn a_write_that_fails_halfway_damages_nothing() {
     let sandbox = Sandbox::new();
     let script = "trap '' XFSZ; ulimit -f 16; \"$LOCKSTEP\" test-key --log-size 8 --out .";
-    sandbox.command_fails(&mut shell(&sandbox, script), "cannot write ./circuit.zkey");
+    sandbox.command_fails(&mut sandbox.shell(script), "cannot write ./circuit.zkey");
 }
 
 #[test]
@@ -74,14 +65,14 @@ fn a_descriptor_is_written_at_its_own_offset() {
     symlink("/dev/stdout", sandbox.path("link")).unwrap();
     for output in ["/dev/stdout", "/dev/stderr", "/dev/fd/1", "link"] {
         let prove = format!("--timings prove circuit.zkey witness.wtns {output} public.json");
-        run(&mut shell(&sandbox, &format!("(echo first; \"$LOCKSTEP\" {prove}) >log 2>&1")), 0);
+        run(&mut sandbox.shell(&format!("(echo first; \"$LOCKSTEP\" {prove}) >log 2>&1")), 0);
         let log = String::from_utf8(sandbox.read("log")).unwrap();
         let (proof, _) = log.strip_prefix("first\n").unwrap().split_once("device: ").unwrap();
         sandbox.write("proof.json", proof);
         sandbox.succeeds(VERIFY);
     }
     let both = "\"$LOCKSTEP\" prove circuit.zkey witness.wtns /dev/stdout /dev/stdout >log";
-    run(&mut shell(&sandbox, both), 0);
+    run(&mut sandbox.shell(both), 0);
     assert!(sandbox.read("log").starts_with(b"{"));
     assert!(sandbox.read("log").ends_with(&sandbox.read("public.json")));
 }
@@ -118,45 +109,8 @@ fn a_descriptor_that_is_another_of_the_files_or_unwritable_is_refused() {
         ("/dev/stdout /dev/fd/4 3>&- 4>&-", "/dev/fd/4: it is not open for writing"),
     ] {
         let script = format!("\"$LOCKSTEP\" prove circuit.zkey witness.wtns {outputs}");
-        sandbox.command_fails(&mut shell(&sandbox, &script), expected);
+        sandbox.command_fails(&mut sandbox.shell(&script), expected);
     }
-}
-
-/// Sends `signal` as soon as `is_ready` holds, and checks that it ends the child.
-fn stop(mut child: Child, signal: i32, is_ready: impl Fn() -> bool) {
-    while !is_ready() {
-        assert_eq!(child.try_wait().unwrap(), None, "it ended by itself");
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    run(Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]), 0);
-    assert_eq!(child.wait().unwrap().signal(), Some(signal));
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_test_key_that_is_killed_halfway_leaves_no_file() {
-    let sandbox = Sandbox::new();
-    let (before, folder) = (sandbox.listing(), sandbox.path("").canonicalize().unwrap());
-    let child = sandbox.lockstep("test-key --log-size 17 --out . --backend cpu").spawn().unwrap();
-    let descriptors = format!("/proc/{}/fd", child.id());
-    stop(child, 9, || {
-        fs::read_dir(&descriptors).into_iter().flatten().flatten().any(|entry| {
-            fs::read_link(entry.path()).is_ok_and(|file| file.starts_with(&folder))
-                && fs::metadata(entry.path()).is_ok_and(|file| file.len() > 0)
-        })
-    });
-    assert!(sandbox.listing() == before);
-}
-
-#[test]
-fn a_signal_between_two_outputs_takes_back_the_first() {
-    let sandbox = Sandbox::new();
-    sandbox.write("proof.json", "old");
-    // Nothing reads it, so the second output never finishes.
-    run(&mut sandbox.program("mkfifo", "public.json"), 0);
-    let before = sandbox.listing();
-    stop(sandbox.lockstep(PROVE).spawn().unwrap(), 15, || sandbox.read("proof.json") != b"old");
-    assert!(sandbox.listing() == before);
 }
 
 #[test]

@@ -53,6 +53,15 @@ impl Sandbox {
         sandbox
     }
 
+    /// A sandbox that also has the example's input and generator.
+    #[cfg(feature = "circom")]
+    pub fn with_generator() -> Self {
+        let sandbox = Sandbox::new();
+        sandbox.write("input.json", fs::read(Path::new(EXAMPLE).join("input.json")).unwrap());
+        sandbox.write("circuit.wasm", generator());
+        sandbox
+    }
+
     /// Sets an environment variable for all later commands.
     pub fn set(&mut self, name: &'static str, value: impl Into<String>) {
         self.variables.push((name, value.into()));
@@ -92,6 +101,13 @@ impl Sandbox {
         let mut command = Command::new(program.as_ref());
         command.args(arguments.split_whitespace()).current_dir(self.folder.path());
         command.env("LOCKSTEP", env!("CARGO_BIN_EXE_lockstep")).envs(self.variables.clone());
+        command
+    }
+
+    /// A script for `sh`, in which `$LOCKSTEP` is the command.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut command = self.program("sh", "-c");
+        command.arg(script);
         command
     }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::sandbox::{PROVE, Sandbox, VERIFY, run};
 
-fn snarkjs() -> PathBuf {
+pub fn snarkjs() -> PathBuf {
     env::var_os("LOCKSTEP_SNARKJS").expect("LOCKSTEP_SNARKJS names the snarkjs command").into()
 }
 

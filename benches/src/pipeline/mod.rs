@@ -30,7 +30,6 @@ use lockstep_groth16::{
 use rayon::prelude::*;
 pub use report::{Mode, Report};
 use synthesis::Synthesis;
-use tempfile::TempDir;
 
 use crate::median;
 
@@ -52,10 +51,10 @@ struct Request {
     public: PublicSignals,
 }
 
-/// A test key in a temporary folder, with its witnesses.
+/// A test key in a folder, with its witnesses.
 pub struct Rig {
     device: Device,
-    folder: TempDir,
+    folder: PathBuf,
     verifying_key: VerifyingKey,
     requests: Vec<Request>,
 }
@@ -69,17 +68,16 @@ enum Kind {
 }
 
 impl Rig {
-    /// Makes the key on the device.
-    pub fn new(device: &Device, circuit: TestCircuit) -> Result<Self> {
+    /// Makes the key on the device, and writes it to `folder`, which the caller removes.
+    pub fn new(device: &Device, circuit: TestCircuit, folder: &Path) -> Result<Self> {
         circuit.plan(device)?;
-        let folder = tempfile::tempdir().context("cannot make a folder for the test key")?;
         let request = |seed| {
             let (witness, mut wtns) = (circuit.witness(seed), Vec::new());
             witness.write(&mut wtns)?;
             let public = PublicSignals::from_le_bytes(&witness.values()[1..2]);
             Ok(Request { wtns: wtns.into(), public })
         };
-        let path = key_path(folder.path());
+        let path = key_path(folder);
         let write_key = || -> Result<_> {
             let mut file = BufWriter::new(File::create(&path)?);
             let verifying_key = circuit.write_zkey(device, &mut file, None)?;
@@ -91,12 +89,17 @@ impl Rig {
         });
         let verifying_key =
             verifying_key.with_context(|| format!("cannot make {}", path.display()))?;
-        Ok(Rig { device: device.clone(), folder, verifying_key, requests: requests? })
+        Ok(Rig {
+            device: device.clone(),
+            folder: folder.into(),
+            verifying_key,
+            requests: requests?,
+        })
     }
 
-    /// The folder of the key, for a server. It is deleted with the rig.
+    /// The folder of the key, for a server.
     pub fn folder(&self) -> &Path {
-        self.folder.path()
+        &self.folder
     }
 
     fn key(&self) -> Result<Groth16Key> {

@@ -1,8 +1,10 @@
 //! `lockstep bench pipeline`.
 
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
 use lockstep::backend::ByteSize;
@@ -12,7 +14,7 @@ use lockstep_benches::WitnessKind;
 use lockstep_benches::pipeline::{Mode, Options, Report, Rig, Route, Run, Target, variants};
 
 use crate::cli::Context;
-use crate::cli::output::{Output, Staged};
+use crate::cli::output::{OnStop, Output, Staged};
 
 const SWEPT_CLIENTS: [usize; 5] = [1, 5, 10, 15, 20];
 /// Each is a thread.
@@ -182,12 +184,16 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         (TestCircuit::new(args.curve, args.log_size, args.witness)?, args.loads()?);
     let plot = args.plot.clone().unwrap_or_else(|| args.out.with_extension("svg"));
     let (out, plot): (&Path, &Path) = (&args.out, &plot);
-    let [json, svg] = match &args.trace {
-        Some(trace) => {
-            Output::check_all([out, plot, trace], &[]).map(|[json, svg, _]| [json, svg])?
-        }
-        None => Output::check_all([out, plot], &[])?,
+    let (json, svg, waterfall) = match &args.trace {
+        Some(trace) => Output::check_all([out, plot, trace], &[])
+            .map(|[json, svg, waterfall]| (json, svg, Some(waterfall)))?,
+        None => Output::check_all([out, plot], &[]).map(|[json, svg]| (json, svg, None))?,
     };
+    let scratch = tempfile::tempdir().context("cannot make a folder for the test key")?;
+    let (folder, trace) = (scratch.path().to_owned(), scratch.path().join("trace.json"));
+    // A server may be adding files meanwhile.
+    let remove = move || _ = (0..100).find(|_| fs::remove_dir_all(&folder).is_ok());
+    let _on_stop = OnStop::new(remove)?;
 
     let device = context.device()?;
     let (info, description) = (
@@ -198,7 +204,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         "device: {} ({})\ncircuit: {description}",
         info.id, info.description
     ))?;
-    let rig = context.phase("test key", || Rig::new(&device, circuit))?;
+    let rig = context.phase("test key", || Rig::new(&device, circuit, scratch.path()))?;
     let alone = context.phase("one proof alone", || rig.alone())?;
     context.print(format_args!("one proof alone: {:.2} ms", alone.as_secs_f64() * 1e3))?;
     let mut options = Options::new();
@@ -214,8 +220,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let routes: Vec<_> = routes.into_iter().filter(|route| args.via.contains(&route.0)).collect();
     let direct = args.via.contains(&Via::Engine);
     let total = engines.len() * (routes.len() + usize::from(direct)) * loads.len();
-    let (runs, trace) = (Vec::new(), args.trace.clone());
-    let mut session = Session { context, device, rig, loads, total, runs, trace };
+    let (runs, first_trace) = (Vec::new(), waterfall.is_some().then(|| trace.clone()));
+    let mut session = Session { context, device, rig, loads, total, runs, trace: first_trace };
     for (name, options) in &engines {
         if direct {
             let passes = args.synthesis.or(args.measures.then_some(PASSES));
@@ -232,7 +238,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 
     let report =
         Report { mode: args.mode(), circuit: description, device: info, alone, runs: session.runs };
-    Staged::commit_all([json.stage_text(&report.to_json())?, svg.stage_text(&report.to_svg()?)?])?;
+    let mut staged = vec![json.stage_text(&report.to_json())?, svg.stage_text(&report.to_svg()?)?];
+    if let Some(output) = waterfall {
+        staged.push(output.stage(|out| Ok(io::copy(&mut File::open(&trace)?, out).map(drop)?))?);
+    }
+    Staged::commit_all(staged)?;
     context.print(format_args!(
         "every proof verified; wrote {} and {}",
         out.display(),

@@ -4,6 +4,7 @@
 //! ends. A commit names it and renames it into place. What it replaces is kept until all are in
 //! place, so a failure or a signal to stop leaves every file as it was.
 
+mod cleanup;
 mod place;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "portable.rs")]
@@ -12,6 +13,7 @@ mod system;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -19,6 +21,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use tempfile::{Builder, NamedTempFile, TempPath};
 
+pub use cleanup::OnStop;
 use place::Place;
 use system::HeldSignals;
 
@@ -26,6 +29,9 @@ use system::HeldSignals;
 const POLL: Duration = Duration::from_millis(5);
 /// The bytes that are copied between two looks for a signal.
 const COPY_BYTES: u64 = 64 << 20;
+
+/// Held during a commit, which a signal must not cut short.
+static COMMITTING: Mutex<()> = Mutex::new(());
 
 /// A place that was found writable.
 pub struct Output {
@@ -142,6 +148,7 @@ impl Staged {
         // What a stream has taken cannot be taken back, so streams come last.
         staged.sort_by_key(|staged| matches!(staged.contents, Contents::Stream(..)));
         // Declared first, so that a signal takes effect after the hidden names are gone.
+        let _committing = COMMITTING.lock();
         let signals = HeldSignals::new();
         let mut replaced = Vec::new();
         for Staged { path, contents } in staged {

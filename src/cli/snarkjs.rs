@@ -1,0 +1,64 @@
+//! `lockstep groth16`, which scripts call in place of `snarkjs groth16`.
+
+use anyhow::Result;
+use clap::Arg;
+
+use super::{Context, prove, verify};
+
+/// What snarkjs exits with when it cannot parse its arguments.
+pub const USAGE_STATUS: u8 = 99;
+
+/// Each file argument's name in our help, and the file that snarkjs takes when it is left out.
+const DEFAULTS: [(&str, &str); 7] = [
+    ("circuit.zkey", "circuit_final.zkey"),
+    ("circuit.wasm", "circuit.wasm"),
+    ("input.json", "input.json"),
+    ("proof.json", "proof.json"),
+    ("public.json", "public.json"),
+    ("verification_key.json", "verification_key.json"),
+    ("witness.wtns", "witness.wtns"),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// The same as --timings
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Make a proof from a key and a witness
+    #[command(mut_args = with_default)]
+    Prove(prove::Args),
+    /// Make a proof from an input, a witness generator and a key
+    #[cfg(feature = "circom")]
+    #[command(mut_args = with_default)]
+    Fullprove(super::fullprove::Args),
+    /// Check a proof
+    #[command(mut_args = with_default)]
+    Verify(verify::Args),
+}
+
+fn with_default(arg: Arg) -> Arg {
+    let name = arg.get_value_names().and_then(<[_]>::first);
+    match DEFAULTS.iter().find(|(ours, _)| name.is_some_and(|name| name == ours)) {
+        Some((_, file)) => arg.required(false).default_value(file),
+        None => arg,
+    }
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    match args.command {
+        Command::Prove(args) => prove::run(args, context),
+        #[cfg(feature = "circom")]
+        Command::Fullprove(args) => super::fullprove::run(args, context),
+        Command::Verify(args) => {
+            verify::check(args, context)?;
+            // Scripts look for this word.
+            context.print("OK!")
+        }
+    }
+}
