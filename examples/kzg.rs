@@ -1,15 +1,13 @@
 //! Proves that `U * V - W` vanishes on a grid, with six commitments and one batch opening. The
-//! prover and the verifier are in `vanishing.rs`, which `lockstep bench kzg` times.
+//! prover and the verifier are in `benches/src/kzg/vanishing.rs`, which `lockstep bench kzg` times.
 //!
 //! `cargo run --release --example kzg`
-
-#[path = "../benches/src/kzg/vanishing.rs"]
-mod vanishing;
 
 use std::error::Error;
 
 use ark_bls12_381::{Bls12_381, Fr};
 use lockstep::kzg::{CommitKey, Grid, ReferenceString, Ring, Size};
+use lockstep_benches::vanishing;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let (device, size) = (lockstep::init(None)?, Size::new(64, 16));

@@ -9,17 +9,7 @@ CIRCOMLIB_VERSION=2.0.5
 NVRTC_VERSION=13.0.88
 SHELLCHECK_VERSION=0.11.0.1
 
-step() {
-    printf '\n==> %s\n' "$*" >&2
-}
-
-# need COMMAND REMEDY
-need() {
-    if ! command -v "$1" >/dev/null; then
-        echo "Error: $1 is not on PATH: install $2" >&2
-        exit 1
-    fi
-}
+source scripts/steps.sh
 
 install_npm() {
     need npm "Node.js 18 or later, with npm"
@@ -84,6 +74,8 @@ install_packages() {
 }
 
 need cargo "Rust 1.89 or later"
+need "${CC:-cc}" "a C compiler, such as gcc"
+need curl curl
 need node "Node.js 18 or later, with npm"
 need "${CXX:-c++}" "a C++ compiler, such as g++"
 

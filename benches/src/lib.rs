@@ -33,6 +33,8 @@ pub use activity::Activity;
 pub use bench::{Bench, Prepared};
 pub use hashing::HashKind;
 pub use kzg::Shape;
+#[doc(hidden)]
+pub use kzg::vanishing;
 pub use lockstep_conformance::sample::Scalars;
 pub use lockstep_groth16::{Error, Result, WitnessKind};
 pub use measurement::{Load, Measurement, Sample, median};
