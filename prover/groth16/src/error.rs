@@ -32,7 +32,8 @@ pub enum Error {
     /// The finished proof did not verify.
     #[error(
         "{witness}: it does not satisfy the circuit of {key}: the proof does not verify (if \
-         `snarkjs wtns check` accepts the witness, the key is damaged or for another circuit)"
+         `snarkjs wtns check` accepts the witness, the key is damaged or for another circuit, or \
+         the device is faulty)"
     )]
     Unsatisfied {
         /// The witness.
