@@ -25,4 +25,6 @@ mod pieces;
 use lockstep_backend_api::raw::lock;
 
 pub use cross_check::CrossCheck;
-pub use delegating::{Delegating, lacking};
+pub use delegating::Delegating;
+#[doc(hidden)]
+pub use delegating::lacking;

@@ -1,6 +1,5 @@
 //! Each workload runs, reports its bytes, and notices a wrong result.
 
-#[allow(dead_code, reason = "the conformance tests use the rest")]
 #[path = "../../conformance/tests/broken/wrapper.rs"]
 mod wrapper;
 
@@ -13,9 +12,10 @@ use lockstep_benches::{
     AirKind, Bench, HashKind, Measurement, Scalars, Setting, Shape, Tables, WitnessKind, Workload,
     with_proofs,
 };
+use lockstep_conformance::faults::Sound;
 use lockstep_conformance::{Comparison, Level, Suite};
 use serde_json::{Value, json};
-use wrapper::{Fault, Sound};
+use wrapper::{Fault, OnCpu};
 
 fn measure(device: &Device, setting: &Setting) -> Measurement {
     Bench::new(device).measure(setting, Some(3)).unwrap()

@@ -24,10 +24,14 @@ mod case;
 mod cases;
 mod comparison;
 mod digest;
+#[doc(hidden)]
+pub mod faults;
 mod frame;
 mod host;
+#[doc(hidden)]
 pub mod oracle;
 mod report;
+#[doc(hidden)]
 pub mod sample;
 mod subject;
 mod suite;
@@ -35,6 +39,7 @@ mod support;
 
 pub use comparison::Comparison;
 pub use digest::Digest;
+#[doc(hidden)]
 pub use host::available_host_memory;
 pub use report::{CaseReport, Outcome, Report, Totals};
 pub use suite::{Answer, Level, Suite};

@@ -30,7 +30,7 @@ impl Rng {
     }
 
     /// A number in `0..bound`.
-    pub(crate) fn below(&mut self, bound: usize) -> usize {
+    pub fn below(&mut self, bound: usize) -> usize {
         ((u128::from(self.word()) * bound as u128) >> 64) as usize
     }
 
@@ -61,7 +61,7 @@ impl Rng {
         indices.map(|index| value(index, &mut Rng(Rng(key ^ index as u64).word()))).collect()
     }
 
-    pub(crate) fn bytes(&mut self, len: usize) -> Vec<u8> {
+    pub fn bytes(&mut self, len: usize) -> Vec<u8> {
         let mut bytes =
             self.draw(len.div_ceil(8), &|_, rng| rng.word().to_le_bytes()).into_flattened();
         bytes.truncate(len);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use lockstep_backend_api::raw::Op;
 use lockstep_backend_api::{Operation, Span};
 
-use crate::wrapper::Fault;
+use crate::wrapper::{Fault, OnCpu};
 use crate::{fails, passes};
 
 #[test]

@@ -5,7 +5,7 @@ use lockstep_conformance::{Comparison, Digest, Level, Outcome, Report, Suite};
 
 use crate::reports::{delegating, flipping};
 use crate::run;
-use crate::wrapper::Fault;
+use crate::wrapper::{Fault, OnCpu};
 
 const POWERS: &str = "^powers/babybear/ratio";
 const CLEAR: &str = "^clear/u32/shape/1x";

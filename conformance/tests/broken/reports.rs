@@ -6,7 +6,7 @@ use lockstep_backend_cpu::{CpuBackend, CpuOptions, Isa};
 use lockstep_conformance::{Answer, Digest, Level, Outcome, Report, Suite};
 
 use crate::run;
-use crate::wrapper::Fault;
+use crate::wrapper::{Fault, OnCpu};
 
 const SAMPLE: &str = include_str!("../report-version-1.json");
 

@@ -6,7 +6,7 @@ use lockstep_backend_api::raw::Op;
 use lockstep_backend_api::{Error, Operation};
 use lockstep_conformance::{Level, Outcome, Suite};
 
-use crate::wrapper::Fault;
+use crate::wrapper::{Fault, OnCpu};
 use crate::{fails, passes, run};
 
 #[test]

@@ -9,7 +9,7 @@ use lockstep_backend_api::ark::{Stored, from_stored, to_stored};
 use lockstep_backend_api::raw::{Layout, Op, View};
 use lockstep_conformance::{Level, Suite};
 
-use crate::wrapper::Fault;
+use crate::wrapper::{Fault, OnCpu};
 use crate::{fails, passes};
 
 /// A backend that spoils the first output of each operation.

@@ -6,7 +6,7 @@ use lockstep_backend_api::raw::{Op, Stepping};
 use lockstep_backend_api::{Device, ExtScalar, Extension, Field, Hash, MerkleOptions, Scalar};
 use lockstep_conformance::{Level, Suite};
 
-use crate::wrapper::Fault;
+use crate::wrapper::{Fault, OnCpu};
 use crate::{fails, passes};
 
 /// A backend that changes the arguments of each operation.

@@ -6,7 +6,7 @@ use lockstep_conformance::{Support, assert_support};
 
 use crate::reports::{delegating, flipping};
 use crate::run;
-use crate::wrapper::Fault;
+use crate::wrapper::{Fault, OnCpu};
 
 const INVERSE: &str = "^inverse/babybear/apart/*x1$";
 
