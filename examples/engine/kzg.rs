@@ -54,7 +54,8 @@ impl Key for Reference {
     }
 
     fn load(&self, device: &Device, optional_bytes: u64) -> Result<CommitKey<E>> {
-        let options = LoadOptions::new().table_bytes(optional_bytes);
+        // The job verifies in `finish`, off the device's worker.
+        let options = LoadOptions::new().table_bytes(optional_bytes).verify(false);
         CommitKey::load_with(device, &self.0, &options).map_err(failure)
     }
 }
@@ -100,8 +101,9 @@ impl Job for Openings {
         let open = || {
             let ring = Ring::new(queue.device())?;
             let polynomial = Polynomial::from_coefficients(&ring, SIZE, coefficients)?;
-            let (value, proof) = key.open(&polynomial, self.point)?;
-            Ok((key.commit(&polynomial)?, value, proof))
+            let commitment = key.commit(&polynomial)?;
+            let (value, proof) = key.open(&polynomial, commitment, self.point)?;
+            Ok((commitment, value, proof))
         };
         open().map_err(failure)
     }

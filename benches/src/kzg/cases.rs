@@ -227,7 +227,7 @@ fn openings<E: ArkCurve>(device: &Device, rng: &mut Rng, size: Size) -> Result<A
         let (values, proof) = key.open_batch(&all, &commitments, point)?;
         let verdict = verifier.verify_batch(&commitments, point, &values, &proof);
         judge.holds("a batch opening", verdict.is_ok());
-        let (value, single) = key.open(all[0], point)?;
+        let (value, single) = key.open(all[0], commitments[0], point)?;
         judge.holds("an opening", verifier.verify(commitments[0], point, value, &single).is_ok());
         judge.record(&(commitments, values, proof, value, single));
     }

@@ -5,7 +5,8 @@ pub(crate) mod cases;
 mod commit;
 mod host;
 mod tokamak;
-mod vanishing;
+#[doc(hidden)]
+pub mod vanishing;
 
 use std::fmt;
 use std::str::FromStr;
@@ -142,6 +143,8 @@ fn prepare_on<E: ArkCurve>(
         Tables::Off => LoadOptions::new().table_bytes(0),
         Tables::Bytes(bytes) => LoadOptions::new().table_bytes(bytes),
     };
+    // Each run's result is checked, outside its time.
+    let options = options.verify(false);
     let (key, load) = load(device, || lift(CommitKey::load_with(device, &reference, &options)))?;
     let set_up = SetUp { key, ring: lift(Ring::new(device))?, trapdoor, load };
     let roots = lift(Grid::from_generator(grid, 5))?;

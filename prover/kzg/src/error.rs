@@ -47,6 +47,12 @@ pub enum Error {
     /// An opening does not prove its values.
     #[error("invalid proof: {0}")]
     InvalidProof(String),
+    /// The prover's own opening does not verify, for this reason.
+    #[error(
+        "the opening does not verify ({0}): a commitment is not that of its polynomial, the \
+         reference string is damaged, or the device is faulty"
+    )]
+    Rejected(String),
     /// The operating system gave no random bytes for checking a reference string.
     #[error("cannot draw random bytes: {0}")]
     Randomness(String),

@@ -18,6 +18,7 @@ const SPARE_POLYNOMIALS: u64 = 32;
 #[derive(Clone, Debug, Default)]
 pub struct LoadOptions {
     table_bytes: Option<u64>,
+    skip_verification: bool,
 }
 
 impl LoadOptions {
@@ -32,7 +33,13 @@ impl LoadOptions {
     /// On a GPU the default is half of what is free after the points and 32 polynomials of their
     /// size. On the CPU, whose memory other programs share, it is 0.
     pub fn table_bytes(self, bytes: u64) -> Self {
-        LoadOptions { table_bytes: Some(bytes) }
+        LoadOptions { table_bytes: Some(bytes), ..self }
+    }
+
+    /// Whether the key verifies each opening before it returns it, which is the default and takes
+    /// three pairings. Nothing else notices a faulty device.
+    pub fn verify(self, verify: bool) -> Self {
+        LoadOptions { skip_verification: !verify, ..self }
     }
 
     /// Checks that the device can commit to `len` points. Returns the bytes that tables may take.
@@ -58,6 +65,7 @@ pub struct CommitKey<E: ArkCurve> {
     bases: Bases,
     size: Size,
     verifying_key: VerifyingKey<E>,
+    pub(crate) verifies: bool,
 }
 
 impl<E: ArkCurve> CommitKey<E> {
@@ -78,7 +86,8 @@ impl<E: ArkCurve> CommitKey<E> {
         let points = queue.alloc(group, size.len(), 1, "a reference string")?;
         queue.upload_from(points.view(), &Values(reference.points()), Encoding::Stored)?;
         let bases = queue.bases(points, table_bytes)?;
-        Ok(CommitKey { bases, size, verifying_key: *reference.verifying_key() })
+        let (verifying_key, verifies) = (*reference.verifying_key(), !options.skip_verification);
+        Ok(CommitKey { bases, size, verifying_key, verifies })
     }
 
     /// The greatest polynomial that it commits to.

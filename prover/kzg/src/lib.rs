@@ -18,7 +18,7 @@
 //! let q = (&p * &p - ring.x() * Fr::from(5)).compute()?;
 //!
 //! let (commitment, point) = (key.commit(&q)?, (Fr::from(1), Fr::from(1)));
-//! let (value, proof) = key.open(&q, point)?;
+//! let (value, proof) = key.open(&q, commitment, point)?;
 //! assert_eq!(value, Fr::from(95));
 //! key.verifying_key().verify(commitment, point, value, &proof)?;
 //! # Ok::<(), lockstep_kzg::Error>(())

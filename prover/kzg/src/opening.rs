@@ -1,19 +1,27 @@
 //! Proofs of a polynomial's value at a point.
 
+use ark_ff::Field;
+
 use crate::error::require;
 use crate::verifier::weights;
-use crate::{ArkCurve, CommitKey, Commitment, Point, Polynomial, Proof, Quotients, Result, Size};
+use crate::{
+    ArkCurve, CommitKey, Commitment, Error, Point, Polynomial, Proof, Quotients, Result, Size,
+};
 
 impl<E: ArkCurve> CommitKey<E> {
-    /// Waits, then returns the value at `point` and its proof.
+    /// Waits, then returns the value at `point` and its proof, verified against the polynomial's
+    /// `commitment`.
     pub fn open(
         &self,
         polynomial: &Polynomial<E::ScalarField>,
+        commitment: Commitment<E>,
         point: Point<E::ScalarField>,
     ) -> Result<(E::ScalarField, Proof<E>)> {
         let (quotients, remainder) = self.fit(polynomial)?.divide(Size::ONE, point)?;
         let proof = self.prove(&quotients)?;
-        Ok((remainder.constant()?, proof))
+        let value = remainder.constant()?;
+        self.verify(&[commitment], point, &[value], &proof, E::ScalarField::ONE)?;
+        Ok((value, proof))
     }
 
     /// The values of several polynomials at one point, and one proof of them all, for
@@ -27,9 +35,7 @@ impl<E: ArkCurve> CommitKey<E> {
         commitments: &[Commitment<E>],
         point: Point<E::ScalarField>,
     ) -> Result<(Vec<E::ScalarField>, Proof<E>)> {
-        let (count, given) = (polynomials.len(), commitments.len());
-        require!(count == given, "there are {given} commitments for {count} polynomials");
-        self.open_batch_with(polynomials, point, |values| {
+        self.open_batch_with(polynomials, commitments, point, |values| {
             self.verifying_key().batch_challenge(commitments, point, values)
         })
     }
@@ -43,18 +49,40 @@ impl<E: ArkCurve> CommitKey<E> {
     pub fn open_batch_with(
         &self,
         polynomials: &[&Polynomial<E::ScalarField>],
+        commitments: &[Commitment<E>],
         point: Point<E::ScalarField>,
         challenge: impl FnOnce(&[E::ScalarField]) -> E::ScalarField,
     ) -> Result<(Vec<E::ScalarField>, Proof<E>)> {
+        let (count, given) = (polynomials.len(), commitments.len());
+        require!(count == given, "there are {given} commitments for {count} polynomials");
         let fitted = polynomials.iter().map(|polynomial| self.fit(polynomial));
         let fitted = fitted.collect::<Result<Vec<_>>>()?;
         let values = Polynomial::evaluate_batch(&fitted.iter().collect::<Vec<_>>(), point)?;
-        let weights = weights(challenge(&values));
+        let challenge = challenge(&values);
         let Some(first) = fitted.first() else { return Ok((values, Proof::default())) };
-        let sum = first.ring.linear_combination(weights.zip(&fitted)).compute()?;
+        let sum = first.ring.linear_combination(weights(challenge).zip(&fitted)).compute()?;
         let (quotients, _) = sum.divide(Size::ONE, point)?;
         drop(sum);
-        Ok((values, self.prove(&quotients)?))
+        let proof = self.prove(&quotients)?;
+        self.verify(commitments, point, &values, &proof, challenge)?;
+        Ok((values, proof))
+    }
+
+    fn verify(
+        &self,
+        commitments: &[Commitment<E>],
+        point: Point<E::ScalarField>,
+        values: &[E::ScalarField],
+        proof: &Proof<E>,
+        challenge: E::ScalarField,
+    ) -> Result<()> {
+        if !self.verifies {
+            return Ok(());
+        }
+        match self.verifying_key().verify_batch_with(commitments, point, values, proof, challenge) {
+            Err(Error::InvalidProof(why)) => Err(Error::Rejected(why)),
+            verdict => verdict,
+        }
     }
 
     fn prove(&self, quotients: &Quotients<E::ScalarField>) -> Result<Proof<E>> {

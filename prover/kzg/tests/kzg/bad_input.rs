@@ -36,7 +36,7 @@ fn a_polynomial_beyond_the_reference_string<E: ArkCurve>() {
         );
         assert_fails(key.commit(&p), &expected);
         assert_fails(key.commit_coefficients(&ring, &[(plain.size, &plain.cells)]), &expected);
-        assert_fails(key.open(&p, (one, one)), &expected);
+        assert_fails(key.open(&p, sent[0], (one, one)), &expected);
         assert_fails(key.open_batch(&[&p], &sent, (one, one)), &expected);
     }
     assert_eq!(key.commit(&ring.constant(one).compute().unwrap()).unwrap(), sent[0]);
@@ -201,7 +201,8 @@ fn points_outside_the_subgroup_are_named_in_short_and_long_strings() {
 fn the_verifier_trusts_no_point() {
     let (ring, key) = (Ring::new(&DEVICE).unwrap(), key::<Bls12_381>((3, 3)));
     let (p, point) = (dense(&ring, (3, 3)), (Fr::from(3), Fr::from(6)));
-    let (sent, (value, proof)) = (key.commit(&p).unwrap(), key.open(&p, point).unwrap());
+    let sent = key.commit(&p).unwrap();
+    let (value, proof) = key.open(&p, sent, point).unwrap();
     let outside: fn(G1Affine) -> G1Affine = |point| (point + of_order_three()).into();
     for (spoil, fault) in
         [(outside, "is not in the prime-order subgroup"), (off_curve, "is not on the curve")]

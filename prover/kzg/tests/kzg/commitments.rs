@@ -75,7 +75,10 @@ fn openings<E: ArkCurve>() {
         let commitments: Vec<_> = plains.iter().map(commitment::<E>).collect();
         let values: Vec<_> = plains.iter().map(|plain| plain.evaluate(point)).collect();
         if let Some(plain) = plains.first() {
-            assert_eq!(key.open(all[0], point)?, (values[0], proof_of(plain, point)));
+            assert_eq!(
+                key.open(all[0], commitments[0], point)?,
+                (values[0], proof_of(plain, point))
+            );
             verifier.verify(commitments[0], point, values[0], &proof_of(plain, point))?;
         }
         let weight = verifier.batch_challenge(&commitments, point, &values);
@@ -100,7 +103,8 @@ fn a_changed_claim_is_rejected<E: ArkCurve>() {
         [Proof { x: moved(x), y }, Proof { x, y: moved(y) }, Proof { x: y, y: x }, Proof::default()]
     };
 
-    let (value, proof) = key.open(&p, point).unwrap();
+    assert_fails(key.open(&p, sent[1], point), "a commitment is not that of its polynomial");
+    let (value, proof) = key.open(&p, sent[0], point).unwrap();
     let mut bytes = Vec::new();
     proof.serialize_compressed(&mut bytes).unwrap();
     let received = Proof::<E>::deserialize_compressed(&bytes[..]).unwrap();
@@ -158,7 +162,7 @@ fn a_variable_that_the_key_lacks_allows_no_forgery<E: ArkCurve>() {
     let (p, one) = (Plain::dense(random, (8, 1)).upload(&ring).unwrap(), E::ScalarField::ONE);
     let (sent, point, verifier) =
         (key.commit(&p).unwrap(), (random.uniform(), one), key.verifying_key());
-    let (value, proof) = key.open(&p, point).unwrap();
+    let (value, proof) = key.open(&p, sent, point).unwrap();
     verifier.verify(sent, point, value, &proof).unwrap();
     let forged = Proof { y: verifier.g1(), ..proof };
     assert_fails(verifier.verify(sent, point, value + one, &forged), "the key has no Y");

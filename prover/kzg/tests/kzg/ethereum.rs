@@ -85,7 +85,7 @@ fn commitments_and_openings_equal_those_of_c_kzg_which_verifies_them() {
         assert_eq!(point(commitment), theirs.blob_to_kzg_commitment(&blob).unwrap().to_bytes());
 
         for z in [random.uniform(), grid.x.point(5), Fr::ZERO] {
-            let (value, proof) = key.open(&polynomial, (z, Fr::ZERO)).unwrap();
+            let (value, proof) = key.open(&polynomial, commitment, (z, Fr::ZERO)).unwrap();
             let (their_proof, their_value) = theirs.compute_kzg_proof(&blob, &scalar(z)).unwrap();
             assert_eq!((point(proof.x), scalar(value)), (their_proof.to_bytes(), their_value));
             assert!(proof.y.is_zero());

@@ -4,6 +4,7 @@ mod bad_input;
 mod case;
 mod commitments;
 mod ethereum;
+mod faults;
 mod files;
 mod oracle;
 mod polynomials;

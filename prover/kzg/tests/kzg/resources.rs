@@ -1,10 +1,8 @@
 //! What crosses the bus, how many passes an expression takes, and devices short of memory.
 
 use ark_bn254::{Bn254, Fr};
-use lockstep_backend_api::{self as api, Device, Operation};
-use lockstep_kzg::{
-    CommitKey, Error, Expression, Grid, Polynomial, Proof, ReferenceString, Result, Ring,
-};
+use lockstep_backend_api::{Device, Operation};
+use lockstep_kzg::{CommitKey, Expression, Ring};
 
 use crate::case::{Random, assert_fails, own_device, reference};
 use crate::oracle::Plain;
@@ -47,45 +45,6 @@ fn only_commitments_and_values_come_back() {
     assert!((5 * 64 + 2 * 32..4096).contains(&(after.d2h_bytes - before.d2h_bytes)));
     // A row program and the arguments of kernels go up too; the reference string does not.
     assert!(after.h2d_bytes - before.h2d_bytes < 40 * 30 * 32 + 4096);
-}
-
-fn whole_job(
-    device: &Device,
-    reference: &ReferenceString<Bn254>,
-) -> Result<(Vec<Fr>, Proof<Bn254>)> {
-    let (key, ring, random) =
-        (CommitKey::load(device, reference)?, Ring::new(device)?, &mut Random(11));
-    let plains = [(4, 4), (9, 1), (2, 2)].map(|size| Plain::dense(random, size));
-    let (all, _) =
-        key.commit_coefficients(&ring, &plains.each_ref().map(|p| (p.size, &p.cells[..])))?;
-    let sum =
-        &all[0] * &all[0] + &all[0] * &all[1] + &all[0] * &all[2] + all[0].scale_y(Fr::from(2));
-    let (sum, grid) = (sum.compute()?.shrink()?, Grid::from_generator((4, 4), 5)?);
-    let reduced = Polynomial::from_evaluations(&sum.to_evaluations(&grid)?, &grid)?;
-    let q = (sum - reduced).compute()?.divide_by_vanishing(grid.size())?;
-    key.open_batch(&[&q.x, &q.y], &key.commit_batch(&[&q.x, &q.y])?, random.point())
-}
-
-#[test]
-fn a_failure_at_each_allocation_is_an_error_that_leaks_nothing() {
-    let (device, reference) = (own_device(), reference::<Bn254>((12, 8)));
-    let expected = whole_job(&device, &reference).unwrap();
-    for allocation in 0.. {
-        device.trim().unwrap();
-        assert_eq!(device.meter().counters().device_bytes, 0);
-        device.meter().inject_failure(Some(allocation));
-        let result = whole_job(&device, &reference);
-        let had_no_effect = device.meter().inject_failure(None);
-        match result {
-            Ok(found) => assert_eq!(found, expected),
-            Err(Error::Device(api::Error::OutOfMemory { .. })) if !had_no_effect => {}
-            Err(other) => panic!("allocation {allocation}: {other}"),
-        }
-        if had_no_effect {
-            assert!(allocation >= 40, "only {allocation} allocations were tried");
-            break;
-        }
-    }
 }
 
 #[test]
