@@ -65,6 +65,12 @@ pub enum Error {
         "the proof is invalid ({0}), and there was no device memory to find the row or the bus"
     )]
     Undiagnosed(String),
+    /// The same work on the device gave two different results.
+    #[error(
+        "{0} is faulty: the same work gave two different results; `lockstep conformance run` \
+         tests it"
+    )]
+    Faulty(String),
     /// The device failed, lacks an operation or has too little memory.
     #[error(transparent)]
     Device(#[from] lockstep_backend_api::Error),

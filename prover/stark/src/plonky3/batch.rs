@@ -260,8 +260,8 @@ impl<SC: Config> Circuit<SC> {
             has_randomization_commitment: false,
             ood_pow_bits: prover.config.ood_proof_of_work_bits(),
         };
-        let key = Key::new(&prover.device, &prover.protocol, tables, preprocessed)?;
         let given = common.preprocessed.as_ref().map(|all| SC::cap_bytes(&all.commitment).1);
+        let key = Key::new(&prover.device, &prover.protocol, tables, preprocessed, given)?;
         if given != key.preprocessed.as_ref().map(|own| own.cap.as_flattened()) {
             let cause = "the prover data commits to other preprocessed columns than the AIRs have";
             return Err(Error::Input(cause.into()));

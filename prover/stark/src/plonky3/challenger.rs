@@ -118,7 +118,12 @@ impl<F: PrimeField64, C: GrindingChallenger<Witness = F> + Challenger<F>> Grindi
             return F::ZERO;
         }
         let hash = (self.protocol.field(), self.protocol.duplex.as_ref());
-        let none = || Error::Input(format!("the device found no proof of work of {bits} bits"));
+        let none = || {
+            Error::Input(format!(
+                "no proof of work of {bits} bits was found: the field has none, or the device is \
+                 faulty"
+            ))
+        };
         let found = grind(&mut self.challenger, self.queue, hash, bits);
         found.and_then(|witness| witness.ok_or_else(none)).unwrap_or_else(|error| {
             self.failure.get_or_init(|| error);

@@ -22,6 +22,8 @@ use crate::{Error, Parameters, Phases, Result, Trace};
 
 /// The widest cap that is looked for.
 const MOST_LOG_CAP: usize = 20;
+/// A device that always errs in the same way cannot be told from a wrong parameter.
+const OR_THE_DEVICE: &str = " (if the `cpu` backend accepts it, the device is faulty)";
 
 /// A configuration that is known to work on a device. It prepares AIRs, with
 /// [`prepare`](Self::prepare) or [`prepare_batch`](Self::prepare_batch).
@@ -36,7 +38,17 @@ impl<SC: Config> Prover<SC> {
     /// Finds the configuration's field, hashes and cap, and checks `parameters` against it with an
     /// opening proof of a few rows.
     pub fn new(device: &Device, config: &SC, parameters: impl Into<Parameters>) -> Result<Self> {
-        Self::probe(device, config, &parameters.into())
+        let parameters = &parameters.into();
+        let first = match Self::probe(device, config, parameters) {
+            Err(error @ (Error::Input(_) | Error::Unsupported(_))) => error,
+            outcome => return outcome,
+        };
+        // A wrong bit looks like a wrong parameter, but it does not come again.
+        Err(match Self::probe(device, config, parameters) {
+            Err(second) if second.to_string() == first.to_string() => first,
+            Err(error @ Error::Device(_)) => error,
+            _ => Error::Faulty(device.info().id.clone()),
+        })
     }
 
     fn probe(device: &Device, config: &SC, parameters: &Parameters) -> Result<Self> {
@@ -130,11 +142,10 @@ impl<SC: Config> Prover<SC> {
             }
             return Ok(duplex.cloned());
         }
-        Err(Error::Unsupported(
+        Err(Error::Unsupported(format!(
             "its challenger uses neither Keccak-256 nor Poseidon2 with constants that `Parameters` \
-             was given"
-                .into(),
-        ))
+             was given{OR_THE_DEVICE}"
+        )))
     }
 
     /// Every parameter of FRI seeds its transcript, so the configuration accepts an opening only if
@@ -157,7 +168,8 @@ impl<SC: Config> Prover<SC> {
         pcs.verify(claims, &proof, &mut self.config.initialise_challenger()).map_err(|error| {
             Error::Input(format!(
                 "the FRI parameters are not those of the configuration, or its FRI trees have \
-                 another hash or cap than its other trees: it rejects a trial proof with {error:?}"
+                 another hash or cap than its other trees: it rejects a trial proof with \
+                 {error:?}{OR_THE_DEVICE}"
             ))
         })
     }
@@ -227,9 +239,8 @@ fn find_hash(
             )));
         }
     }
-    Err(Error::Unsupported(
+    Err(Error::Unsupported(format!(
         "its Merkle trees are not binary and unsalted over Keccak-256, the Keccak sponge, or (for \
-         BabyBear and KoalaBear) Poseidon2 with constants that `Parameters` was given"
-            .into(),
-    ))
+         BabyBear and KoalaBear) Poseidon2 with constants that `Parameters` was given{OR_THE_DEVICE}"
+    )))
 }

@@ -59,15 +59,8 @@ pub fn prove_with_preprocessed<'t, SC: Config, A: UniAir<SC>>(
 ) -> Result<Proof<SC>> {
     let trace = trace.into();
     let log_height = trace.origin.log_height(0, air.width())?;
-    let circuit = Circuit::new(&Prover::new(device, config, parameters)?, air, log_height)?;
-    if let Some(given) = preprocessed {
-        let own = circuit.verifier_key.as_ref().map(|key| SC::cap_bytes(&key.commitment));
-        ensure!(
-            own == Some(SC::cap_bytes(&given.commitment)),
-            0,
-            "the preprocessed data is for another AIR, height or configuration"
-        );
-    }
+    let given = preprocessed.map(|data| SC::cap_bytes(&data.commitment).1);
+    let circuit = Circuit::new(&Prover::new(device, config, parameters)?, air, log_height, given)?;
     circuit.prove(air, trace, public_values, &ProveOptions::new())
 }
 
@@ -81,7 +74,7 @@ pub struct PreparedAir<SC: Config, A> {
 impl<SC: Config> Prover<SC> {
     /// Prepares proofs in the protocol of `p3-uni-stark`, for traces of `2^log_height` rows.
     pub fn prepare<A: UniAir<SC>>(&self, air: A, log_height: usize) -> Result<PreparedAir<SC, A>> {
-        Ok(PreparedAir { circuit: Circuit::new(self, &air, log_height)?, air })
+        Ok(PreparedAir { circuit: Circuit::new(self, &air, log_height, None)?, air })
     }
 
     /// Says what [`prepare`](Self::prepare) and each proof would take of the device's memory,
@@ -161,7 +154,13 @@ struct Circuit<SC: Config> {
 }
 
 impl<SC: Config> Circuit<SC> {
-    fn new<A: UniAir<SC>>(prover: &Prover<SC>, air: &A, log_height: usize) -> Result<Self> {
+    /// `given` is the cap that the preprocessed columns must have.
+    fn new<A: UniAir<SC>>(
+        prover: &Prover<SC>,
+        air: &A,
+        log_height: usize,
+        given: Option<&[u8]>,
+    ) -> Result<Self> {
         let (table, preprocessed) = prover.table(air, log_height)?;
         let (width, work) = (table.preprocessed_width, prover.config.ood_proof_of_work_bits());
         let shape = StarkShape::new::<Val<SC>, A>(
@@ -174,7 +173,12 @@ impl<SC: Config> Circuit<SC> {
             work,
         );
         let preprocessed = preprocessed.as_ref().map(|matrix| Trace::from(matrix).origin);
-        let key = Key::new(&prover.device, &prover.protocol, vec![table], &[preprocessed])?;
+        let key = Key::new(&prover.device, &prover.protocol, vec![table], &[preprocessed], given)?;
+        ensure!(
+            given.is_none() || given == key.preprocessed.as_ref().map(|own| own.cap.as_flattened()),
+            0,
+            "the preprocessed data is for another AIR, height or configuration"
+        );
         let commitment = key.preprocessed.as_ref().map(|own| SC::cap(&own.cap)).transpose()?;
         let verifier_key = commitment.map(|commitment| PreprocessedVerifierKey {
             width,

@@ -66,14 +66,24 @@ pub fn bytes_of<T: 'static>(values: &[T]) -> &[u8] {
     unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
 
-/// The words in some stored bytes; none for any other type.
+/// The words in some stored bytes; none for any other type. Plonky3 relies on reduced elements, so
+/// those of a faulty device are reduced here, for its verifier to reject.
 pub fn from_stored<T: 'static>(bytes: &[u8]) -> Vec<T> {
-    if Word::of::<T>().is_none() {
-        return Vec::new();
-    }
-    // SAFETY: a word is an integer, for which any bytes of its size are a value.
+    // SAFETY: `T` is a word below, which is an integer: any bytes of its size are a value.
     let read = |word: &[u8]| unsafe { word.as_ptr().cast::<T>().read_unaligned() };
-    bytes.chunks_exact(size_of::<T>()).map(read).collect()
+    let words = bytes.chunks_exact(size_of::<T>().max(1));
+    let prime = match Word::of::<T>() {
+        None => return Vec::new(),
+        Some(Word::Element(field)) => field.modulus().prime[0],
+        Some(Word::Byte | Word::Lane) => return words.map(read).collect(),
+    };
+    let reduced = |word: &[u8]| {
+        let mut value = [0; 8];
+        value[..size_of::<T>()].copy_from_slice(word);
+        let value = u64::from_le_bytes(value);
+        read(&if value < prime { value } else { value % prime }.to_le_bytes())
+    };
+    words.map(reduced).collect()
 }
 
 /// The elements of an extension whose coefficients follow each other in some stored bytes.

@@ -74,7 +74,7 @@ fn find_constraint(queue: &Queue, job: &Job<'_>, traces: Traces) -> Result<Optio
         if let Some(rows) = queue.find_nonzero(chunks[0].view())?
             && let Some(constraint) = broken_constraint(queue, job, table, columns, rows.start)?
         {
-            return Ok(Some(describe(table, rows.start, constraint)));
+            return Ok(describe(table, rows.start, constraint));
         }
     }
     Ok(key.tables.iter().find_map(|table| {
@@ -85,19 +85,21 @@ fn find_constraint(queue: &Queue, job: &Job<'_>, traces: Traces) -> Result<Optio
     }))
 }
 
-fn describe(table: &Table, row: usize, constraint: usize) -> Error {
+/// The constraints of the running sum hold for any trace, so only a faulty device breaks those.
+fn describe(table: &Table, row: usize, constraint: usize) -> Option<Error> {
     let lookups = table.lookups.len();
     let of_air = table.constraints.len() - if lookups == 0 { 0 } else { lookups + 3 };
     match constraint.checked_sub(of_air) {
-        Some(lookup) if lookup < lookups => Error::Table {
+        None => Some(Error::Constraint { table: table.index, row, constraint }),
+        Some(lookup) => (lookup < lookups).then(|| Error::Table {
             table: table.index,
             cause: format!(
                 "row {row} breaks the lookup on bus {:?}: a lookup cannot depend on a row \
-                 selector, which is not 0 or 1 in constraints",
+                 selector, which is not 0 or 1 in constraints (if it has none, the device is \
+                 faulty)",
                 table.bus(lookup)
             ),
-        },
-        _ => Error::Constraint { table: table.index, row, constraint },
+        }),
     }
 }
 

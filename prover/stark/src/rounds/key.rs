@@ -10,7 +10,7 @@ use super::quotient::Quotient;
 use super::table::Table;
 use super::trace::{Origin, Request, Rows, extend_all};
 use super::uniforms::Layout;
-use crate::Result;
+use crate::{Error, Result};
 
 const LABEL: &str = "the prepared AIRs and a proof";
 
@@ -73,12 +73,13 @@ impl Key {
     }
 
     /// Takes at least one table, and the preprocessed trace of each that has one. Nothing is done
-    /// unless a proof can follow.
+    /// unless a proof can follow. `known` is the cap of those traces, if the caller has it.
     pub fn new(
         device: &Device,
         protocol: &Protocol,
         tables: Vec<Table>,
         preprocessed: &[Option<Origin<'_>>],
+        known: Option<&[u8]>,
     ) -> Result<Self> {
         for (table, trace) in tables.iter().zip(preprocessed) {
             table.check_reads(&table.constraints)?;
@@ -93,7 +94,8 @@ impl Key {
         device.require_room(resident + proof + overhead, LABEL)?;
 
         let queue = &device.queue()?;
-        let (preprocessed, kept) = commit_preprocessed(queue, protocol, &tables, preprocessed)?;
+        let commit = || commit_preprocessed(queue, protocol, &tables, preprocessed);
+        let (preprocessed, kept) = confirmed(queue, commit, known)?;
         let (mut logups, mut quotients) = (Vec::new(), Vec::<Quotient>::new());
         for (table, kept) in tables.iter().zip(kept) {
             let logup = || LogUp::new(queue, protocol, &layout, table, kept);
@@ -126,12 +128,37 @@ impl Key {
 }
 
 /// The commitment, and for each table its preprocessed trace if its lookups read that.
+type Preprocessed = (Option<Commitment>, Vec<Option<SharedBuffer>>);
+
+/// Proofs are verified against this commitment, so they would not show a fault in it. Unless it
+/// has the `known` cap, it is made a second time.
+fn confirmed(
+    queue: &Queue,
+    commit: impl Fn() -> Result<Preprocessed>,
+    known: Option<&[u8]>,
+) -> Result<Preprocessed> {
+    let cap = |made: &Preprocessed| Some(made.0.as_ref()?.cap.as_flattened().to_vec());
+    let made = commit()?;
+    let first = cap(&made);
+    if first.is_none() || first.as_deref() == known {
+        return Ok(made);
+    }
+    drop(made);
+    queue.finish()?;
+    let made = commit()?;
+    if cap(&made) == first {
+        Ok(made)
+    } else {
+        Err(Error::Faulty(queue.device().info().id.clone()))
+    }
+}
+
 fn commit_preprocessed(
     queue: &Queue,
     protocol: &Protocol,
     tables: &[Table],
     traces: &[Option<Origin<'_>>],
-) -> Result<(Option<Commitment>, Vec<Option<SharedBuffer>>)> {
+) -> Result<Preprocessed> {
     let present = tables.iter().zip(traces).filter_map(|(table, trace)| {
         let (origin, keep) = (trace.clone()?, Reads::of(table).preprocessed);
         Some((

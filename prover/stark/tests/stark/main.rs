@@ -3,6 +3,7 @@
 mod airs;
 mod bad_input;
 mod configs;
+mod faults;
 mod random;
 mod resources;
 mod sketch;

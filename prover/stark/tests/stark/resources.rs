@@ -206,28 +206,6 @@ fn a_search_for_the_cause_that_cannot_allocate_returns_the_verdict() {
 }
 
 #[test]
-fn an_allocation_fails_at_each_point_in_turn() {
-    let (device, knobs) = (own_device(), Knobs { work: [2; 5], queries: 3, ..Knobs::PLAIN });
-    let tables = [airs::squares(3, 2), vec![airs::power(1, 4)]].concat();
-    let (expected, idle) = ((SETUP.batch.stock)(&knobs, &tables), held(&device));
-    for after in 0.. {
-        device.meter().inject_failure(Some(after));
-        let proof = prepare(&device, &knobs, &tables)
-            .and_then(|p| p.prove(traces(&tables), &public(&tables)));
-        let unspent = device.meter().inject_failure(None);
-        match proof {
-            Ok(proof) => assert!(bytes(&proof) == expected, "after {after} allocations"),
-            Err(Error::Device(api::Error::OutOfMemory { .. })) if !unspent => {}
-            Err(error) => panic!("after {after} allocations: {error}"),
-        }
-        assert_eq!(held(&device), idle, "after {after} allocations");
-        if unspent {
-            return assert!(after > 50);
-        }
-    }
-}
-
-#[test]
 fn prepared_airs_prove_from_many_threads() {
     let tables = [Dice::new(5).batch(), airs::squares(9, 5)].concat();
     let prepared = prepare(&DEVICE, &Knobs::PLAIN, &tables).unwrap();
