@@ -129,6 +129,11 @@ impl Scheduler {
             |at: usize| Some((at, self.stations[at].demand(job, self.pinned.budget).ok()?));
         let mut usable: Vec<_> = (0..self.stations.len()).filter_map(demand).collect();
         let known = usable.iter().any(|&(at, _)| self.stations[at].tenant(key).is_some());
+        // A device on which the key failed to load is the last resort for its first copy.
+        let shuns = |at: usize| self.stations[at].shunned.contains(&key);
+        if !known && !usable.iter().all(|&(at, _)| shuns(at)) {
+            usable.retain(|&(at, _)| !shuns(at));
+        }
         usable.retain(|&(at, _)| !held[at]);
         usable.sort_by_key(|&(at, _)| self.stations[at].active);
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use lockstep_backend_api as api;
 
-use super::{Grant, Partition, Release, Scheduler, Submission};
+use super::{Grant, Partition, Release, Scheduler, Station, Submission};
 use crate::job::Cargo;
 use crate::key::{KeyEntry, Resident};
 use crate::{Error, Result, Timings};
@@ -86,24 +86,29 @@ impl Scheduler {
         self.free(key, Release::Nothing);
     }
 
-    /// Fails the partitions that wait for the key, unless another device has it, or it can be tried
-    /// again in an empty device. Later jobs try it anew.
+    /// Fails the partitions that wait for the key, unless another device has it or has yet to try,
+    /// or it can be tried again in an empty device. Later jobs try it anew.
     fn load_failed(&mut self, key: u64, device: usize, error: &Error) {
         self.stations[device].evict(key, &mut self.actions);
         self.totals.out_of_memory += u64::from(is_out_of_memory(error));
-        let elsewhere = |scheduler: &Self, job: &Submission| {
-            let mut homes = scheduler.stations.iter().filter(|it| it.tenant(key).is_some());
-            homes.any(|station| station.demand(job, scheduler.pinned.budget).is_ok())
-        };
         if !self.stations[device].shunned.contains(&key) {
             self.stations[device].shunned.push(key);
         }
+        let mut hopeless = self.stations.iter().all(|station| station.tenant(key).is_none());
         for partition in self.ready.extract(|partition| partition.job.key.id == key) {
-            if elsewhere(self, &partition.job) {
+            let elsewhere = |station: &Station| {
+                (station.tenant(key).is_some() || !station.shunned.contains(&key))
+                    && station.demand(&partition.job, self.pinned.budget).is_ok()
+            };
+            if self.stations.iter().any(elsewhere) {
+                hopeless = false;
                 self.make_ready(partition);
             } else {
                 self.retry_alone(partition, error.clone());
             }
+        }
+        if hopeless {
+            self.stations.iter_mut().for_each(|station| station.shunned.retain(|&it| it != key));
         }
     }
 

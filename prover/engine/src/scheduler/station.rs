@@ -38,7 +38,7 @@ pub(crate) struct Station {
     pub(super) keys: Vec<Tenant>,
     /// Evicted keys that are yet to be freed.
     pub(super) leaving: usize,
-    /// Keys that failed to load here while another device had them.
+    /// Keys that failed to load here, for as long as another device has them or may take them.
     pub(super) shunned: Vec<u64>,
     pub(super) lost: Option<String>,
 }

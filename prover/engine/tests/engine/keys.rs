@@ -108,6 +108,25 @@ fn a_key_that_fails_to_load_fails_only_its_jobs_and_is_tried_again() {
 }
 
 #[test]
+fn a_key_that_fails_to_load_is_tried_on_each_other_device() {
+    let engine = Engine::new(["a", "b", "c"].map(|id| card(id).0), &narrow()).unwrap();
+    let log = Log::default();
+    let tries = log.clone();
+    let picky = Ballast::new("picky", KeyPlan::new(KIB, 0)).on_load(move |device| {
+        tries.add(&device.info().id);
+        match tries.text().as_str() {
+            "a b c a b" => Ok(()),
+            _ => Err(Error::job("not here")),
+        }
+    });
+    let picky = engine.register(picky).unwrap();
+    assert_eq!(Script::new(&picky).run(&engine).unwrap_err().to_string(), "not here");
+    assert_eq!(log.text(), "a b c");
+    assert_eq!(Script::new(&picky).submit(&engine).wait().device.unwrap(), "b");
+    settle(&engine);
+}
+
+#[test]
 fn a_key_leaves_the_device_with_its_last_handle() {
     let engine = small_card();
     Script::new(&key(&engine, "k", 40)).run(&engine).unwrap();
