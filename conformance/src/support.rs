@@ -1,8 +1,8 @@
 //! The record of what a backend does itself, which later runs are held to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::path::Path;
-use std::{fmt, fs};
 
 use lockstep_backend_api::{Error, Result};
 
@@ -10,6 +10,7 @@ use crate::{CaseReport, Outcome, Report, subject};
 
 const HEADER: &str = "lockstep-support";
 const VERSION: u32 = 1;
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// One backend's part of the support matrix. It prints as the text of its file.
 ///
@@ -24,14 +25,13 @@ pub struct Support {
 impl Support {
     /// Reads a support file.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let name = path.as_ref().display();
-        let text = fs::read_to_string(&path)
-            .map_err(|error| Error::Io(format!("cannot read {name}: {error}")))?;
-        Self::parse(&text).map_err(|cause| Error::Io(format!("{name}: {cause}")))
+        lockstep_files::read(path.as_ref(), MAX_FILE_BYTES)
+            .and_then(|bytes| Self::parse(&lockstep_files::Text::decode(&bytes)?))
+            .map_err(|cause| Error::Io(format!("{}: {cause}", path.as_ref().display())))
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
+        let lines = (1..).zip(text.lines().map(str::trim));
         let mut lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
         let version = lines.next().and_then(|(_, line)| line.strip_prefix(HEADER));
         match version.and_then(|version| version.trim().parse::<u32>().ok()) {
@@ -148,6 +148,8 @@ pub fn assert_support(path: impl AsRef<Path>, report: &Report) {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
     use crate::{Level, Suite};
 

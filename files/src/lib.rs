@@ -17,26 +17,34 @@ mod reader;
 mod text;
 
 pub use reader::{Reader, read};
-pub use text::{MAX_DEPTH, Text};
+pub use text::{Text, digits, natural};
 
 /// A value, or why an input gives none.
 pub type Result<T> = std::result::Result<T, String>;
 
 /// Says what a file that is not of the wanted kind seems to be, from its first bytes.
 pub fn recognise(start: &[u8]) -> Option<&'static str> {
+    // No text, such as a token, starts like these by chance.
+    const WITNESS: &str = "a witness (.wtns); are the arguments swapped?";
+    const MARKUP: &str = "HTML or XML, as a failed download leaves";
     const KINDS: &[(&[u8], &str)] = &[
-        (b"zkey", "a proving key (.zkey); are the arguments swapped?"),
-        (b"wtns", "a witness (.wtns); are the arguments swapped?"),
-        (b"r1cs", "a constraint system (.r1cs)"),
-        (b"ptau", "a powers-of-tau file (.ptau)"),
+        (b"zkey\x01", "a proving key (.zkey); are the arguments swapped?"),
+        (b"wtns\x01", WITNESS),
+        (b"wtns\x02", WITNESS),
+        (b"r1cs\x01", "a constraint system (.r1cs)"),
+        (b"ptau\x01", "a powers-of-tau file (.ptau)"),
         (b"\0asm", "a WebAssembly module"),
         (b"version https://git-lfs", "a Git LFS pointer; fetch the real file with `git lfs pull`"),
         (b"\x1f\x8b", "compressed with gzip; unpack it first"),
         (b"PK\x03\x04", "a zip archive; unpack it first"),
-        (b"<", "HTML or XML, as a failed download leaves"),
+        (b"<!doctype", MARKUP),
+        (b"<html", MARKUP),
+        (b"<?xml", MARKUP),
     ];
     if start.is_empty() {
         return Some("empty");
     }
-    KINDS.iter().find(|(magic, _)| start.starts_with(magic)).map(|&(_, kind)| kind)
+    let matches =
+        |magic: &[u8]| start.get(..magic.len()).is_some_and(|s| s.eq_ignore_ascii_case(magic));
+    KINDS.iter().find(|(magic, _)| matches(magic)).map(|&(_, kind)| kind)
 }

@@ -1,4 +1,4 @@
-//! Bytes as text.
+//! Bytes as text, and text as numbers.
 
 use std::borrow::Cow;
 use std::ops::Deref;
@@ -8,7 +8,7 @@ use zeroize::Zeroize;
 use crate::{Result, recognise};
 
 /// How deeply the arrays and objects of JSON may nest.
-pub const MAX_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 /// Text without its byte-order mark. If it is a copy, it is wiped on drop.
 pub struct Text<'a>(Cow<'a, str>);
@@ -32,7 +32,7 @@ impl<'a> Text<'a> {
             [0xef, 0xbb, 0xbf, rest @ ..] | rest => match str::from_utf8(rest) {
                 Ok(text) => Ok(Text(text.into())),
                 Err(error) => {
-                    let line = rest[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+                    let line = line(rest, error.valid_up_to());
                     Err(format!("it is not UTF-8 or UTF-16 text, from line {line} on"))
                 }
             },
@@ -64,11 +64,14 @@ impl<'a> Text<'a> {
         rest.iter().copied().find(|&byte| byte != 0 && !byte.is_ascii_whitespace())
     }
 
-    /// Checks that JSON nests at most [`MAX_DEPTH`] deep and holds at most about `max_values`
-    /// values, which bounds what a parser allocates. Its syntax is left to the parser.
+    /// Checks that JSON nests at most 32 deep and holds at most about `max_values` values, which
+    /// bounds what a parser allocates. It also names the slips for which a parser gives only a place.
     pub fn check_json(&self, max_values: usize) -> Result<()> {
-        let (mut depth, mut commas, mut bytes) = (0usize, 0, self.bytes());
-        while let Some(byte) = bytes.next() {
+        let (mut depth, mut commas, mut last) = (0usize, 0, b' ');
+        let mut bytes = self.bytes().enumerate().filter(|(_, byte)| !byte.is_ascii_whitespace());
+        while let Some((at, byte)) = bytes.next() {
+            let slip =
+                |what| Err(format!("malformed JSON: {what} at line {}", line(self.as_bytes(), at)));
             match byte {
                 b'[' | b'{' if depth == MAX_DEPTH => {
                     return Err(format!("it nests more than {MAX_DEPTH} deep"));
@@ -76,19 +79,32 @@ impl<'a> Text<'a> {
                 b',' if commas + 1 == max_values => {
                     return Err(format!("it is over the limit of {max_values} values"));
                 }
+                b']' | b'}' if last == b',' => return slip("trailing comma"),
+                b'/' | b'#' => return slip("a comment"),
+                b'`' => return slip("a Markdown fence"),
+                b'\'' => return slip("a single quote"),
+                0x80.. => return slip("a no-break space, curly quote or other stray character"),
                 b'[' | b'{' => depth += 1,
                 b']' | b'}' => depth = depth.saturating_sub(1),
                 b',' => commas += 1,
                 b'"' => {
-                    while bytes.find(|byte| matches!(byte, b'"' | b'\\')) == Some(b'\\') {
+                    while let Some((_, b'\\')) =
+                        bytes.find(|(_, byte)| matches!(byte, b'"' | b'\\'))
+                    {
                         bytes.next();
                     }
                 }
                 _ => {}
             }
+            last = byte;
         }
         Ok(())
     }
+}
+
+/// The number of the line that holds a byte.
+fn line(text: &[u8], at: usize) -> usize {
+    text[..at].split(|&byte| byte == b'\n').count()
 }
 
 impl Deref for Text<'_> {
@@ -107,6 +123,20 @@ impl Drop for Text<'_> {
     }
 }
 
+/// The digits and the radix of a natural number, in decimal or after `0x`.
+pub fn digits(text: &str) -> Option<(&str, u32)> {
+    let text = text.trim();
+    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    let (digits, radix) = hex.map_or((text, 10), |digits| (digits, 16));
+    let is_plain = digits.bytes().all(|digit| char::from(digit).is_digit(radix));
+    (is_plain && !digits.is_empty()).then_some((digits, radix))
+}
+
+/// The value of such a number, if it fits.
+pub fn natural(text: &str) -> Option<u64> {
+    digits(text).and_then(|(digits, radix)| u64::from_str_radix(digits, radix).ok())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -121,13 +151,27 @@ mod tests {
             let bytes: Vec<_> = marked.encode_utf16().flat_map(unit).collect();
             assert_eq!(decode(&bytes), Ok(text.into()));
             assert_eq!(Text::first_mark(&bytes[..5]), Some(b'['));
-            for (part, cause) in [(2..20, "without a byte-order"), (0..5, "cut"), (0..10, "cut")] {
+            for (part, cause) in [(2..20, "without a"), (0..5, "truncated"), (0..10, "truncated")] {
                 let found: Result<_> = decode(&bytes[part]);
-                assert!(found.unwrap_err().contains(&cause.replace("cut", "truncated")));
+                assert!(found.unwrap_err().contains(cause));
             }
         }
         assert!(decode(b"a\nb\n\xe9").unwrap_err().ends_with("from line 3 on"));
         assert!(decode(b"\xff\xfe\0\0[\0\0\0").unwrap_err().contains("UTF-32"));
+    }
+
+    #[test]
+    fn slips_are_named_with_their_line() {
+        for (text, slip) in [
+            ("{\"é/#`'\": 1,\n}", "trailing comma at line 2"),
+            ("\n\n// a\n[]", "a comment at line 3"),
+            ("```json\n[]", "a Markdown fence at line 1"),
+            ("['1']", "a single quote at line 1"),
+            ("[1,\u{a0}2]", "a no-break space"),
+        ] {
+            let error = Text::decode(text.as_bytes()).unwrap().check_json(9).unwrap_err();
+            assert!(error.contains(slip), "{error}");
+        }
     }
 
     #[test]

@@ -1,12 +1,13 @@
 //! A report as JSON.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use lockstep_backend_api::{DeviceInfo, DeviceKind, Error, Result};
-use serde::{Deserialize, Serialize};
+use lockstep_files::{Text, natural};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::{CaseReport, Digest, Level, Outcome, Report};
@@ -15,22 +16,29 @@ const FORMAT: &str = "lockstep-conformance-report";
 /// Readers ignore fields that they do not know, so adding one needs no new version.
 const VERSION: u64 = 1;
 
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_VALUES: usize = 1 << 20;
+
 const KINDS: [(DeviceKind, &str); 3] =
     [(DeviceKind::Cpu, "cpu"), (DeviceKind::Gpu, "gpu"), (DeviceKind::Software, "software")];
 
 #[derive(Serialize, Deserialize)]
 struct File {
     format: String,
+    #[serde(deserialize_with = "number")]
     version: u64,
     lockstep: String,
     level: String,
+    #[serde(deserialize_with = "number")]
     seed: u64,
     backend: String,
     device: String,
     driver: String,
     kind: String,
+    #[serde(deserialize_with = "number")]
     memory_bytes: u64,
     platform: String,
+    #[serde(deserialize_with = "number")]
     not_run: u32,
     cases: Vec<Entry>,
 }
@@ -78,10 +86,9 @@ impl Report {
 
     /// Reads a report file.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let name = path.as_ref().display();
-        let bytes =
-            fs::read(&path).map_err(|error| Error::Io(format!("cannot read {name}: {error}")))?;
-        parse(&bytes).map_err(|cause| Error::Io(format!("{name}: {cause}")))
+        lockstep_files::read(path.as_ref(), MAX_FILE_BYTES)
+            .and_then(|bytes| parse(&bytes))
+            .map_err(|cause| Error::Io(format!("{}: {cause}", path.as_ref().display())))
     }
 
     /// Reads the text of a report file.
@@ -90,12 +97,23 @@ impl Report {
     }
 }
 
+fn as_number(value: &Value) -> Option<u64> {
+    value.as_u64().or_else(|| natural(value.as_str()?))
+}
+
+/// Reads a bare integer or a string. What is too large for its field is refused, not rounded.
+fn number<'de, D: Deserializer<'de>, T: TryFrom<u64>>(from: D) -> Result<T, D::Error> {
+    as_number(&Value::deserialize(from)?).and_then(|value| value.try_into().ok()).ok_or_else(|| {
+        D::Error::custom(format_args!("expected a whole number below 2^{}", 8 * size_of::<T>()))
+    })
+}
+
 fn parse(bytes: &[u8]) -> Result<Report, String> {
     let foreign = |why: &str| {
         format!("it is not a report from `lockstep conformance run --report FILE`: {why}")
     };
-    let text = str::from_utf8(bytes).map_err(|_| foreign("it is not UTF-8 text"))?;
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = &Text::decode(bytes).map_err(|cause| foreign(&cause))?;
+    text.check_json(MAX_VALUES)?;
     let damaged = |why: String| format!("the report is damaged: {why}");
 
     // The format and the version come first, since a newer file may differ in all the rest.
@@ -108,7 +126,7 @@ fn parse(bytes: &[u8]) -> Result<Report, String> {
     if head["format"] != FORMAT {
         return Err(foreign(&format!("it lacks \"format\": \"{FORMAT}\"")));
     }
-    match head["version"].as_u64() {
+    match as_number(&head["version"]) {
         Some(VERSION) => {}
         Some(version) if version > VERSION => {
             return Err(format!(

@@ -8,6 +8,7 @@ use std::fmt;
 use std::ops::Range;
 
 use lockstep_backend_api::Curve;
+use lockstep_files::Text;
 use serde::Deserializer as _;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
@@ -16,8 +17,6 @@ use zeroize::Zeroizing;
 use crate::number::{Element, Field};
 use crate::{Error, Result};
 
-/// How deeply arrays and buses may nest. The text is scanned once for each level.
-const MAX_DEPTH: usize = 32;
 /// The longest name of a signal, with the buses around it.
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -37,12 +36,13 @@ impl Input {
         total: usize,
         size_of: &mut dyn FnMut(u64) -> Result<usize>,
     ) -> Result<Self> {
-        let transcoded = from_utf16(json);
-        let text = match &transcoded {
-            Some(text) => text,
-            None => str::from_utf8(json).map_err(|_| refuse("it is not UTF-8 or UTF-16 text"))?,
-        };
-        let document: &RawValue = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        let text = Text::decode(json).map_err(|cause| refuse(&cause))?;
+        if text.trim().is_empty() {
+            return Err(refuse("it is empty"));
+        }
+        // The text is scanned once for each level, so their number is bounded first.
+        text.check_json(usize::MAX).map_err(|cause| refuse(&cause))?;
+        let document: &RawValue = serde_json::from_str(&text)
             .map_err(|error| refuse(&format!("malformed JSON: {error}")))?;
         if !document.get().starts_with('{') {
             return Err(refuse("it must be a JSON object of signals' names and values"));
@@ -54,7 +54,7 @@ impl Input {
         let field = Field::new(&prime(curve));
         let (seen, is_whole) = Default::default();
         let mut reader = Reader { input, field, total, size_of, seen, is_whole };
-        reader.entry("", document.get(), 0)?;
+        members(document.get(), &mut |key, member| reader.entry(&key.to_string(), member))?;
         reader.finish()
     }
 
@@ -87,21 +87,6 @@ fn refuse(why: &str) -> Error {
     Error::Input(format!("not a circuit's input: {why}"))
 }
 
-/// Decodes UTF-16 with a byte-order mark, as Windows shells write it.
-fn from_utf16(bytes: &[u8]) -> Option<Zeroizing<String>> {
-    let unit = match bytes {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return None,
-    };
-    let (pairs, []) = bytes.as_chunks() else { return None };
-    let mut text = Zeroizing::new(String::with_capacity(3 * pairs.len()));
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(character.ok()?);
-    }
-    Some(text)
-}
-
 struct Reader<'a> {
     input: Input,
     field: Field,
@@ -114,25 +99,21 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// Reads a bus, an array of buses or a signal. The members of buses have names like `p[1].x`.
-    fn entry(&mut self, name: &str, json: &str, depth: usize) -> Result<()> {
+    fn entry(&mut self, name: &str, json: &str) -> Result<()> {
         if name.len() > MAX_NAME_BYTES {
             return Err(refuse(&format!("a name is longer than {MAX_NAME_BYTES} bytes")));
         }
         let innermost = json.trim_start_matches(|c: char| c == '[' || c.is_ascii_whitespace());
         if !innermost.starts_with('{') {
-            return self.signal(name, json, depth);
+            return self.signal(name, json);
         }
-        members(json, depth, &mut |key, member| {
-            let name = match key {
-                Key::Index(index) => format!("{name}[{index}]"),
-                Key::Name(key) if depth == 0 => key,
-                Key::Name(key) => format!("{name}.{key}"),
-            };
-            self.entry(&name, member, depth + 1)
+        members(json, &mut |key, member| {
+            let dot = if matches!(key, Key::Name(_)) { "." } else { "" };
+            self.entry(&format!("{name}{dot}{key}"), member)
         })
     }
 
-    fn signal(&mut self, name: &str, json: &str, depth: usize) -> Result<()> {
+    fn signal(&mut self, name: &str, json: &str) -> Result<()> {
         let (size, start) = ((self.size_of)(hash(name))?, self.input.values.len());
         let fail = |why: &str| Error::Input(format!("signal {name:?} {why}"));
         if size > 0 && !self.seen.insert(hash(name)) {
@@ -151,7 +132,7 @@ impl Reader<'_> {
         }
 
         let mut count = 0;
-        flatten(json, depth, &mut |json| {
+        flatten(json, &mut |json| {
             if size == 0 {
                 return Err(fail("is not an input of the circuit"));
             }
@@ -202,11 +183,11 @@ impl Reader<'_> {
 }
 
 /// Visits what nested arrays hold, in order.
-fn flatten(json: &str, depth: usize, visit: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+fn flatten(json: &str, visit: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
     if !json.starts_with('[') {
         return visit(json);
     }
-    members(json, depth, &mut |_, member| flatten(member, depth + 1, visit))
+    members(json, &mut |_, member| flatten(member, visit))
 }
 
 enum Key {
@@ -214,13 +195,19 @@ enum Key {
     Name(String),
 }
 
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Key::Index(index) => write!(f, "[{index}]"),
+            Key::Name(name) => f.write_str(name),
+        }
+    }
+}
+
 type Visit<'a> = &'a mut dyn FnMut(Key, &str) -> Result<()>;
 
 /// Visits the members of a well-formed array or object.
-fn members(json: &str, depth: usize, visit: Visit<'_>) -> Result<()> {
-    if depth > MAX_DEPTH {
-        return Err(refuse(&format!("it nests more than {MAX_DEPTH} deep")));
-    }
+fn members(json: &str, visit: Visit<'_>) -> Result<()> {
     let mut failure = None;
     let members = Members { visit, failure: &mut failure };
     serde_json::Deserializer::from_str(json)

@@ -22,7 +22,13 @@ impl Runtime {
     }
 
     fn start() -> wasmtime::Result<Self> {
-        let engine = Engine::new(Config::new().epoch_interruption(true))?;
+        let mut config = Config::new();
+        // Each instance would reserve over 4 GiB of addresses, to do without bounds checks.
+        if are_addresses_limited() {
+            config.memory_reservation(0).memory_guard_size(1 << 16);
+            config.memory_reservation_for_growth(64 << 20);
+        }
+        let engine = Engine::new(config.epoch_interruption(true))?;
         let ticked = engine.clone();
         let ticker = thread::Builder::new().name("circom-ticker".into()).spawn(move || {
             loop {
@@ -35,6 +41,19 @@ impl Runtime {
         })?;
         Ok(Runtime { engine, ticker: ticker.thread().clone() })
     }
+}
+
+#[cfg(unix)]
+fn are_addresses_limited() -> bool {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: the pointer is to a live `rlimit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    limit.rlim_cur != libc::RLIM_INFINITY
+}
+
+#[cfg(not(unix))]
+fn are_addresses_limited() -> bool {
+    false
 }
 
 /// Keeps the interruptions coming while it lives.

@@ -133,11 +133,11 @@ fn wasm_the_signals_must_be_the_circuits() {
 #[test]
 #[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
 fn wasm_what_is_no_input_is_refused() {
-    refused("", "malformed JSON: EOF");
+    refused("", "it is empty");
     refused(spelled("424242x"), "malformed JSON: expected `,` or `]` at line 1 column");
     refused("\"424242\"", "must be a JSON object");
     refused("[424242]", "must be a JSON object");
-    refused(file("circuit.zkey"), "not UTF-8 or UTF-16");
+    refused(file("circuit.zkey"), "it is a proving key");
     refused(r#"{"\ud800": 424242}"#, "not valid Unicode");
     refused(format!(r#"{{"{}": 1}}"#, "a".repeat(2000)), "a name is longer");
     let deep = 100_000;

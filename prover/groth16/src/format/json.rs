@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use lockstep_backend_api::Curve;
-use lockstep_files::Text;
+use lockstep_files::{Text, digits};
 use num_bigint::BigUint;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -44,15 +44,6 @@ pub(crate) fn read_file(path: &Path) -> Result<(String, Zeroizing<Vec<u8>>)> {
 pub(super) fn syntax_error(name: &str, error: &serde_json::Error) -> Error {
     let fault = if error.is_eof() { "truncated" } else { "malformed JSON" };
     Error::input(name, format_args!("{fault}: {error}"))
-}
-
-/// The digits of a natural number, and their radix.
-pub(super) fn digits(text: &str) -> Option<(&str, u32)> {
-    let text = text.trim();
-    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
-    let (digits, radix) = hex.map_or((text, 10), |digits| (digits, 16));
-    let is_plain = digits.bytes().all(|digit| char::from(digit).is_digit(radix));
-    (is_plain && !digits.is_empty()).then_some((digits, radix))
 }
 
 /// The three documents.

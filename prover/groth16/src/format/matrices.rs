@@ -28,21 +28,26 @@ pub(crate) fn record(matrix: u32, row: u32, wire: u32, coefficient: &[u8]) -> [u
 
 /// A stable counting sort of entries by their rows, all below `height`. Returns the offset of each
 /// row and of the end, and the entry at each position.
-pub(crate) fn sort_by_row(rows: &[u32], height: usize) -> (Vec<u32>, Vec<u32>) {
-    let mut offsets = vec![0u32; height + 1];
+pub(crate) fn sort_by_row(rows: &[u32], height: usize) -> Result<(Vec<u32>, Vec<u32>)> {
+    let mut offsets = zeros(height + 1)?;
     rows.iter().for_each(|&row| offsets[row as usize] += 1);
     let mut end = 0;
     for offset in &mut offsets {
         end += *offset;
         *offset = end;
     }
-    let mut order = vec![0; rows.len()];
+    let mut order = zeros(rows.len())?;
     for (entry, &row) in rows.iter().enumerate().rev() {
         let position = &mut offsets[row as usize];
         *position -= 1;
         order[*position as usize] = entry as u32;
     }
-    (offsets, order)
+    Ok((offsets, order))
+}
+
+fn zeros(len: usize) -> api::Result<Vec<u32>> {
+    bytemuck::allocation::try_zeroed_vec(len)
+        .map_err(|()| api::Error::Io("too little host memory to sort the key's matrices".into()))
 }
 
 /// A on top of B, as one matrix of twice the domain's height.
@@ -56,32 +61,29 @@ impl<'a> Matrices<'a> {
     pub fn read(zkey: &'a Zkey) -> Result<Self> {
         let (shape, records) = (&zkey.shape, zkey.section(section::MATRICES)?);
         let prime = shape.curve.scalar_field().modulus().prime;
-        let mut rows = Vec::with_capacity(shape.entries);
-        let mut wires = Vec::with_capacity(shape.entries);
+        let (mut rows, mut wires) = (zeros(shape.entries)?, zeros(shape.entries)?);
         let mut window = Vec::new();
         for first in (0..shape.entries).step_by(WINDOW) {
             let count = WINDOW.min(shape.entries - first);
-            for record in read_records(&records, first, count, &mut window)? {
+            for (entry, record) in (first..).zip(read_records(&records, first, count, &mut window)?)
+            {
                 let words = record.as_chunks().0;
                 let [matrix, row, wire] = [0, 1, 2].map(|index| u32::from_le_bytes(words[index]));
                 ensure!(
                     matrix < 2 && (row as usize) < shape.domain() && (wire as usize) < shape.wires,
                     zkey.name(),
-                    "damaged: coefficient {} lies outside the circuit (matrix {matrix}, row {row}, \
-                     wire {wire})",
-                    rows.len()
+                    "damaged: coefficient {entry} lies outside the circuit (matrix {matrix}, row \
+                     {row}, wire {wire})"
                 );
                 ensure!(
                     is_reduced(&record[12..], &prime),
                     zkey.name(),
-                    "damaged: coefficient {} is not below the field's prime",
-                    rows.len()
+                    "damaged: coefficient {entry} is not below the field's prime"
                 );
-                rows.push(matrix << shape.log_domain | row);
-                wires.push(wire);
+                (rows[entry], wires[entry]) = (matrix << shape.log_domain | row, wire);
             }
         }
-        let (row_offsets, order) = sort_by_row(&rows, 2 * shape.domain());
+        let (row_offsets, order) = sort_by_row(&rows, 2 * shape.domain())?;
         let mut sorted_wires = rows;
         for (sorted, &entry) in sorted_wires.iter_mut().zip(&order) {
             *sorted = wires[entry as usize];

@@ -5,13 +5,13 @@
 
 use std::fmt;
 
-use lockstep_files::Text;
+use lockstep_files::{Text, digits};
 use serde::Deserializer as _;
 use serde::de::{SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
-use super::json::{MAX_DIGITS, NATURAL, digits, syntax_error};
+use super::json::{MAX_DIGITS, NATURAL, syntax_error};
 use crate::curve::SCALAR_BYTES;
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -21,9 +21,9 @@ pub(super) const MAX_FILE_BYTES: u64 = 1 << 30;
 
 pub(super) type Value = [u8; SCALAR_BYTES];
 
-/// Whether a file that starts so is meant as an array.
+/// Whether a file that starts so is meant as an array, perhaps under a comment or a fence.
 pub(super) fn is_array(start: &[u8]) -> bool {
-    Text::first_mark(start) == Some(b'[')
+    matches!(Text::first_mark(start), Some(b'[' | b'/' | b'#' | b'`'))
 }
 
 /// The text of an array, and the number of its values.
@@ -36,7 +36,8 @@ pub(super) struct Array<'a> {
 impl<'a> Array<'a> {
     /// Checks the syntax, so that memory is taken only for values that exist.
     pub fn new(name: &'a str, bytes: &'a [u8]) -> Result<Self> {
-        let text = Text::decode(bytes).map_err(|cause| Error::input(name, cause))?;
+        let text = Text::decode(bytes).and_then(|text| text.check_json(usize::MAX).map(|()| text));
+        let text = text.map_err(|cause| Error::input(name, cause))?;
         let mut array = Array { name, text, len: 0 };
         array.len = array.visit(&mut |wire, json| {
             let is_flat = !json.starts_with(['[', '{']);

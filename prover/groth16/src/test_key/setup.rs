@@ -177,7 +177,7 @@ fn transposed_product<F: ArkField>(
             coefficients.push(coefficient);
         }
     });
-    let (offsets, order) = sort_by_row(&wires, output.height());
+    let (offsets, order) = sort_by_row(&wires, output.height())?;
     let columns: Vec<_> = order.iter().map(|&entry| rows[entry as usize]).collect();
     let coefficients = order.iter().map(|&entry| coefficients[entry as usize]).collect();
     let source = Lookup { table: Coefficient::values::<F>().map(Scalar::from), coefficients };

@@ -86,7 +86,7 @@ pub fn with_sections(file: &[u8], change: impl FnOnce(&mut Sections)) -> Vec<u8>
     changed
 }
 
-fn with_section(file: &[u8], id: u32, change: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+pub fn with_section(file: &[u8], id: u32, change: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
     with_sections(file, |all| {
         change(&mut all.iter_mut().find(|(found, _)| *found == id).unwrap().1)
     })
@@ -97,7 +97,7 @@ pub fn set_u32(offset: usize, value: u32) -> impl FnOnce(&mut Vec<u8>) {
     move |bytes| bytes[offset..][..4].copy_from_slice(&value.to_le_bytes())
 }
 
-/// Xorshift, which is all that picking mutations needs.
+/// Xorshift, which is all that shuffling needs.
 pub struct Random(pub u64);
 
 impl Random {

@@ -1,7 +1,9 @@
 //! Damaged and mismatched keys and witnesses.
 
 use lockstep_backend_api::Curve;
-use lockstep_groth16::{Error, ProveOptions, ProvingKey, Witness, WitnessKind, Zkey, prove_once};
+use lockstep_groth16::{
+    Error, ProveOptions, ProvingKey, PublicSignals, Witness, WitnessKind, Zkey, prove_once,
+};
 
 use crate::case::{Case, assert_fails, cpu, set_u32, with_sections};
 
@@ -153,4 +155,47 @@ fn witness_values_must_be_reduced_and_start_with_one() {
             assert_fails(Witness::from_values(curve, values), "wire 0 must hold 1");
         }
     }
+}
+
+#[test]
+fn a_json_witness_takes_the_curve_of_its_key() {
+    for &curve in Curve::ALL {
+        let case = Case::small(curve);
+        let mut values =
+            PublicSignals::from_le_bytes(case.circuit.witness(0).values()).to_decimal();
+        let json = |values: &[String]| Case { wtns: format!("{values:?}").into(), ..case.clone() };
+        assert_eq!(json(&values).prove().unwrap(), case.prove().unwrap());
+
+        let (witness, mut wtns) = (json(&values).open().unwrap().1, Vec::new());
+        assert!(witness.curve().is_none() && witness.write(&mut wtns).is_err());
+        witness.over(curve).unwrap().write(&mut wtns).unwrap();
+        assert_eq!(wtns, case.wtns);
+
+        let prime = curve.scalar_field().modulus().prime;
+        values[7] = num_bigint::BigUint::from_bytes_le(bytemuck::cast_slice(&prime)).to_string();
+        assert_fails(json(&values).prove(), "the value of wire 7 is not below the field's prime");
+        assert_fails(json(&values[..7]).prove(), "it has 7 values");
+    }
+}
+
+#[test]
+fn a_bad_json_witness_is_refused_without_its_values() {
+    for (rest, expected) in [
+        ("-987654]", "wire 1 is not a non-negative integer"),
+        ("987654.0]", "wire 1 is not a non-negative integer"),
+        ("\"987654n\"]", "wire 1 is not a non-negative integer"),
+        ("[987654]]", "wire 1 is not a non-negative integer"),
+        (&format!("987654{}]", "0".repeat(72)), "wire 1 is not below the field's prime"),
+        ("\"987654", "truncated"),
+        ("987654,]", "malformed JSON: trailing comma at line 1"),
+        ("1] 987654", "malformed JSON: trailing characters"),
+    ] {
+        let error = Witness::from_bytes(format!("[1, {rest}").as_bytes()).unwrap_err().to_string();
+        assert!(error.contains(expected) && !error.contains("987654"), "{error}");
+    }
+    for text in ["[]", "[0]", "[\"2\", 1]"] {
+        assert_fails(Witness::from_bytes(text.as_bytes()), "wire 0 must hold 1");
+    }
+    let largest = format!(r#"["\u0031", " 0x{} "]"#, "f".repeat(64));
+    assert_eq!(Witness::from_bytes(largest.as_bytes()).unwrap().values()[1], [255; 32]);
 }

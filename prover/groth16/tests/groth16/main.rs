@@ -1,8 +1,8 @@
 //! Tests of the Groth16 library on the CPU.
 
 mod case;
+mod constraints;
 mod devices;
-mod fuzz;
 mod inputs;
 mod proving;
 mod test_keys;

@@ -143,6 +143,6 @@ fn any_wrong_wire_is_an_error_unless_verification_is_off() {
 #[test]
 fn debug_output_shows_no_secret() {
     let witness = Case::small(Curve::Bn254).circuit.witness(0);
-    assert_eq!(format!("{witness:?}"), "Witness { curve: Bn254, wires: 8, .. }");
+    assert_eq!(format!("{witness:?}"), "Witness { curve: Some(Bn254), wires: 8, .. }");
     assert_eq!(format!("{:?}", fixed_blinding()), "ProveOptions { verify: true, .. }");
 }

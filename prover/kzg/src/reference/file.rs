@@ -1,5 +1,5 @@
 //! The file of a reference string: a header, three points of G2, the points of G1, and the BLAKE3
-//! hash of all that. Points are in their stored form. `docs/kzg.md` has the layout.
+//! hash of all that. Points are in their stored form. `docs/formats.md` has the layout.
 
 use std::fs::File;
 use std::io::{self, Read, Write};

@@ -201,7 +201,7 @@ fn mutated_files<E: ArkCurve>() {
 #[test]
 #[ignore = "slow"]
 fn slow_mutated_files_with_fresh_seeds() {
-    let seconds = std::env::var("LOCKSTEP_FUZZ_SECONDS").map_or(60, |text| text.parse().unwrap());
+    let seconds = std::env::var("LOCKSTEP_FUZZ_SECONDS").map_or(300, |text| text.parse().unwrap());
     let seeds = || {
         let first = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
         let end = Instant::now() + Duration::from_secs(seconds) / 2;
