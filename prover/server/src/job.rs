@@ -13,6 +13,7 @@ use crate::refusal::Refusal;
 
 /// The longest error that an outcome keeps, in bytes.
 const MAX_ERROR_BYTES: usize = 1024;
+const LABEL_DIGITS: usize = 6;
 
 /// 128 random bits. Whoever knows them may read and cancel the job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,7 +30,19 @@ impl JobId {
 
     /// The first digits, which name the job in logs and on the page without giving it away.
     pub fn label(self) -> String {
-        self.to_string()[..6].to_owned()
+        self.to_string()[..LABEL_DIGITS].to_owned()
+    }
+
+    /// Cuts whatever may be an id in a text down to its label.
+    pub fn conceal(text: &str) -> String {
+        let pieces = text.split_inclusive(|next: char| !next.is_ascii_hexdigit()).map(|piece| {
+            let rest = piece.trim_start_matches(|next: char| next.is_ascii_hexdigit());
+            match piece.len() - rest.len() {
+                0..=16 => piece.to_owned(),
+                _ => format!("{}*{rest}", &piece[..LABEL_DIGITS]),
+            }
+        });
+        pieces.collect()
     }
 }
 

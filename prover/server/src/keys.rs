@@ -160,6 +160,12 @@ impl KeyFolder {
         })
     }
 
+    /// What the key's file says now. Nothing is registered or kept.
+    pub fn describe(&self, name: &str) -> Result<KeyInfo, String> {
+        let (path, _) = self.find(name).ok_or("it is not in the key folder")?;
+        Ok(KeyInfo::new(name, &path, &open_zkey(&path)?))
+    }
+
     pub fn list(&self) -> Result<KeyList, Refusal> {
         let unreadable = |error| Refusal::Internal(format!("cannot read the key folder: {error}"));
         let entries = fs::read_dir(&self.path).map_err(unreadable)?.flatten();
@@ -168,10 +174,9 @@ impl KeyFolder {
             files.filter_map(|file| Some(file.strip_suffix(SUFFIX)?.to_owned())).collect();
         names.sort_unstable();
         let mut list = KeyList::default();
-        for name in names {
-            let Some((path, _)) = self.find(&name) else { continue };
-            match open_zkey(&path) {
-                Ok(zkey) => list.keys.push(KeyInfo::new(&name, &path, &zkey)),
+        for name in names.into_iter().filter(|name| self.find(name).is_some()) {
+            match self.describe(&name) {
+                Ok(key) => list.keys.push(key),
                 Err(error) => list.unusable.push(Unusable { name, error }),
             }
         }

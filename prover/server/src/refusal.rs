@@ -42,7 +42,7 @@ pub(crate) enum Refusal {
     /// 415.
     #[error(
         "Content-Type must be application/octet-stream for a .wtns file, or application/json for \
-         an input"
+         an input or a witness in JSON"
     )]
     MediaType,
     /// 422: the job needs more memory than there is.
@@ -73,8 +73,8 @@ impl Refusal {
 
     pub fn no_generator(key: &str) -> Self {
         Refusal::Invalid(format!(
-            "the key {key:?} has no witness generator beside it, so it takes no JSON input; send \
-             a .wtns file as application/octet-stream"
+            "the key {key:?} has no witness generator beside it, so it takes no input; send a \
+             witness, as a .wtns file or a JSON array"
         ))
     }
 }

@@ -223,6 +223,50 @@ fn nats_records_of_another_version_are_left_alone() {
 
 #[test]
 #[ignore = "needs nats-server"]
+fn nats_downloads_leave_no_consumers_behind() {
+    let account = "jetstream: { max_consumers: 3 }, users: [{ user: a, password: b }]";
+    let rig = Rig::new("", &format!("accounts {{ A: {{ {account} }} }}\nno_auth_user: a"));
+    let (worker, server) = (rig.worker("keys"), rig.server(""));
+    for _ in 0..5 {
+        let id = server.accept("sudoku", WTNS, &example("witness.wtns"));
+        rig.verify("circuit.zkey", &server.result(&id));
+    }
+    assert!(!worker.log().contains("maximum consumers"), "{}", worker.log());
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn nats_limits_and_refusals_are_named() {
+    let denied = r#"permissions: { publish: { deny: "lockstep.ended.*" } }"#;
+    let users = format!("users: [{{ user: a, password: b, {denied} }}]");
+    let mut rig = Rig::new("", &format!("authorization {{ {users} }}\nno_auth_user: a"));
+    let (mut server, witness) = (rig.server("--keys keys"), example("witness.wtns"));
+    let id = server.accept("sudoku", WTNS, &witness);
+    server.cancel(&id);
+    assert!(server.process.says("NATS reports").contains(&format!("ended.{}*", &id[..6])));
+
+    let mut config = rig.request(&format!("$JS.API.STREAM.INFO.{WITNESSES}"), "")["config"].take();
+    config["max_msg_size"] = 1000.into();
+    rig.request(&format!("$JS.API.STREAM.UPDATE.{WITNESSES}"), &config.to_string());
+    let (status, answer) = server.post("sudoku/jobs", WTNS, &witness);
+    assert!(status == 422 && answer.to_string().contains("max_msg_size"), "{answer}");
+
+    let url = rig.url();
+    rig.kill_nats();
+    for (settings, url, cause) in [
+        ("replicas = 6".to_owned(), url.clone(), "at most 5"),
+        (format!("name = {:?}", "x".repeat(201)), url.clone(), "1 to 200 ASCII letters"),
+        (String::new(), url.replace("nats:", "ws:"), "WebSockets"),
+    ] {
+        rig.sandbox.write("other.toml", format!("[nats]\n{settings}"));
+        let line = format!("serve --nats {url} --config other.toml --listen 127.0.0.1:0");
+        let error = crate::sandbox::run(&mut rig.sandbox.lockstep(&line), 1).stderr;
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+#[ignore = "needs nats-server"]
 fn nats_logins_work_and_are_never_printed() {
     let mut rig = Rig::new("", "authorization { user: prover, password: \"s3cr@t\" }");
     rig.login = "prover:s3cr%40t@";

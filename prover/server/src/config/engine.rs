@@ -17,10 +17,13 @@ pub struct EngineConfig {
     /// The names of the devices that the command opens. The library is given its devices.
     pub devices: Vec<String>,
     /// See [`Options::workers_per_device`].
+    #[serde(deserialize_with = "values::some_count")]
     pub workers_per_device: Option<NonZeroUsize>,
     /// See [`Options::synthesis_threads`].
+    #[serde(deserialize_with = "values::some_count")]
     pub synthesis_threads: Option<NonZeroUsize>,
     /// See [`Options::feed_threads`].
+    #[serde(deserialize_with = "values::some_count")]
     pub feed_threads: Option<NonZeroUsize>,
     /// See [`Options::host_bytes`].
     #[serde(deserialize_with = "values::some_size")]

@@ -3,18 +3,21 @@
 mod engine;
 pub(crate) mod values;
 
+use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fmt, fs};
 
+use lockstep_files::Text;
 use serde::Deserialize;
 
 pub use self::engine::{EngineConfig, GeneratorConfig};
 use crate::{Error, NatsConfig, Result};
 
 const DEFAULT_PORT: u16 = 8080;
+/// The largest file of settings or of secrets.
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// The settings of a server or a worker. Start from the default or from a file, and set fields.
 #[derive(Clone, Debug, Deserialize)]
@@ -35,6 +38,7 @@ pub struct Config {
     /// A file that holds the token, if `token` is not set.
     pub token_file: Option<PathBuf>,
     /// The most jobs that are queued or running, by default 256.
+    #[serde(deserialize_with = "values::count")]
     pub queue_jobs: NonZeroUsize,
     /// How long a result is kept, by default an hour.
     #[serde(rename = "result_seconds", deserialize_with = "values::seconds")]
@@ -150,10 +154,10 @@ impl Config {
     }
 }
 
-fn read_text(path: &Path) -> Result<String> {
-    let unreadable = |error| Error::Config(format!("{}: cannot read it: {error}", path.display()));
-    let text = fs::read_to_string(path).map_err(unreadable)?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    lockstep_files::read(path, MAX_FILE_BYTES)
+        .and_then(|bytes| Ok(Text::decode(&bytes)?.to_owned()))
+        .map_err(|cause| Error::Config(format!("{}: {cause}", path.display())))
 }
 
 /// A bearer token. It is never printed.

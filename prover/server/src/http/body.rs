@@ -8,12 +8,14 @@ use axum::http::{HeaderMap, header};
 use futures_util::StreamExt;
 use lockstep_backend_api::ByteSize;
 use lockstep_engine::{self as engine, Engine, HostBuffer};
+use lockstep_files::Text;
 use lockstep_groth16::Witness;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout_at};
 use zeroize::Zeroizing;
 
 use crate::Config;
+use crate::jobs::blocking;
 use crate::keys::KeyInfo;
 use crate::payload::{Buffer, Kind, Payload};
 use crate::refusal::Refusal;
@@ -38,6 +40,7 @@ pub(super) struct Bodies {
 
 /// What the headers say of a body that may be read.
 pub(super) struct Expected {
+    key: KeyInfo,
     kind: Kind,
     /// Its length or, if it comes in chunks, the limit.
     room: u64,
@@ -73,7 +76,7 @@ impl Bodies {
             }
             Kind::Input => {
                 let limit = self.max_input_size;
-                (limit, format!("an input may have {} (max_input_size)", ByteSize(limit)))
+                (limit, format!("JSON may have {} (max_input_size)", ByteSize(limit)))
             }
         };
         let too_large = Refusal::TooLarge(format!("the body is too large: {message}"));
@@ -81,10 +84,7 @@ impl Bodies {
         if room > limit {
             return Err(too_large);
         }
-        if kind == Kind::Input && !key.takes_inputs {
-            return Err(Refusal::no_generator(&key.name));
-        }
-        Ok(Expected { kind, room, too_large })
+        Ok(Expected { key: key.clone(), kind, room, too_large })
     }
 
     pub async fn read(
@@ -93,7 +93,7 @@ impl Bodies {
         expected: Expected,
         body: Body,
     ) -> Result<Payload, Refusal> {
-        let Expected { kind, room, too_large } = expected;
+        let Expected { key, kind, room, too_large } = expected;
         let permits = kibibytes(HostBuffer::footprint(room)).min(self.permits);
         let share = self.memory.clone().acquire_many_owned(permits).await.ok();
         let mut buffer = self.buffer(engine, room as usize).await?;
@@ -104,7 +104,7 @@ impl Bodies {
             let deadline = earned.min(Instant::now()) + self.stall_limit;
             let chunk = match timeout_at(deadline, chunks.next()).await {
                 Ok(Some(Ok(chunk))) => chunk,
-                Ok(None) => return Ok(Payload::new(kind, buffer, len, share)),
+                Ok(None) => break,
                 Ok(Some(Err(_))) => return Err(Refusal::Invalid("the body is cut short".into())),
                 Err(_) => return Err(Refusal::Stalled),
             };
@@ -114,6 +114,18 @@ impl Bodies {
             place.copy_from_slice(&chunk);
             len += chunk.len();
         }
+        if Text::first_mark(&(*buffer).as_ref()[..len]) == Some(b'[') {
+            return blocking(move || {
+                let wtns = array_as_wtns(&key, &(*buffer).as_ref()[..len])?;
+                let len = wtns.len();
+                Ok(Payload::new(Kind::Witness, Box::new(wtns), len, share))
+            })
+            .await;
+        }
+        if kind == Kind::Input && !key.takes_inputs {
+            return Err(Refusal::no_generator(&key.name));
+        }
+        Ok(Payload::new(kind, buffer, len, share))
     }
 
     async fn buffer(
@@ -130,6 +142,21 @@ impl Bodies {
             }
         }
     }
+}
+
+/// Turns snarkjs's JSON array into a `.wtns` file, so that jobs know one form of witness.
+fn array_as_wtns(key: &KeyInfo, json: &[u8]) -> Result<Zeroizing<Vec<u8>>, Refusal> {
+    // Two bytes of text can make a value of 32, so their number is bounded first.
+    let bounded = Text::decode(json).and_then(|text| text.check_json(key.wires));
+    bounded
+        .map_err(|cause| Refusal::Invalid(format!("the witness for {:?}: {cause}", key.name)))?;
+    let internal = |error: &dyn std::error::Error| Refusal::Internal(error.to_string());
+    let curve = key.curve.parse().map_err(|error| internal(&error))?;
+    let witness = Witness::from_bytes(json)?.over(curve)?;
+    let len = Witness::file_bytes(witness.values().len()) as usize;
+    let mut wtns = Zeroizing::new(Vec::with_capacity(len));
+    witness.write(&mut *wtns).map_err(|error| internal(&error))?;
+    Ok(wtns)
 }
 
 fn kibibytes(bytes: u64) -> u32 {

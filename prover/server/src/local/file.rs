@@ -1,16 +1,7 @@
-//! The file of one stored job.
+//! The file of one stored job: a header, the [`Receipt`], a slot for the [`Outcome`], and the witness
+//! or input. `docs/formats.md` has the layout.
 //!
-//! | Bytes | Content |
-//! |---|---|
-//! | 4 | `lsjb` |
-//! | 4 | the format's version, 1 |
-//! | 4, 4, 8 | the lengths of the next three parts |
-//! | | the [`Receipt`], as JSON |
-//! | | the slot: zeros, or a length of 4 bytes, a BLAKE3 hash and the [`Outcome`] as JSON; its last byte counts [restarts](JobFile::restarts) |
-//! | | the witness or input, which is cut off once the slot is filled |
-//!
-//! Integers are little-endian. The slot is written when the job is accepted, so ending a job needs
-//! no free space. A slot that was torn by a crash fails its hash, and the job runs again.
+//! The slot is written when the job is accepted, so ending a job needs no free space.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -35,7 +26,7 @@ pub(super) struct JobFile {
     path: PathBuf,
     slot_start: u64,
     payload_start: u64,
-    payload_bytes: u64,
+    payload_bytes: Option<u64>,
     restarts: u8,
 }
 
@@ -77,7 +68,7 @@ impl JobFile {
             path,
             slot_start,
             payload_start,
-            payload_bytes: payload.len() as u64,
+            payload_bytes: Some(payload.len() as u64),
             restarts: 0,
         })
     }
@@ -99,20 +90,26 @@ impl JobFile {
         }
         let slot_start = HEADER_BYTES as u64 + word(2);
         let payload_start = slot_start + word(3);
-        if payload_start > file.metadata()?.len() {
+        let Some(held) = file.metadata()?.len().checked_sub(payload_start) else {
             return Err(io::Error::other("it is truncated"));
-        }
+        };
         let mut head = vec![0; payload_start as usize - HEADER_BYTES];
         file.read_exact(&mut head)?;
         let (receipt, slot) = head.split_at(word(2) as usize);
         let (&restarts, slot) = slot.split_last().ok_or(io::Error::other("it has no slot"))?;
-        let payload_bytes = word(4) | word(5) << 32;
+        // Serde's own complaint might quote the job's id.
+        let receipt: Receipt = serde_json::from_slice(receipt)
+            .map_err(|_| io::Error::other("its description is damaged"))?;
+        if path.file_stem().is_none_or(|name| *name != *receipt.id.to_string()) {
+            return Err(io::Error::other("it holds the job of another name"));
+        }
+        let payload_bytes = Some(word(4) | word(5) << 32).filter(|&claimed| claimed <= held);
         let job = JobFile { path, slot_start, payload_start, payload_bytes, restarts };
-        Ok((job, serde_json::from_slice(receipt)?, read_slot(slot)))
+        Ok((job, receipt, read_slot(slot)))
     }
 
-    /// The length of the witness or input.
-    pub fn payload_bytes(&self) -> u64 {
+    /// The length of the witness or input, unless the file does not hold all of it.
+    pub fn payload_bytes(&self) -> Option<u64> {
         self.payload_bytes
     }
 

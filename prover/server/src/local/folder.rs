@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::file::{self, JobFile};
-use crate::job::{Receipt, Timestamp};
+use crate::job::{JobId, Receipt, Timestamp};
 
 /// A state folder that this server alone uses. The system frees the lock however the process ends.
 pub(super) struct StateFolder {
@@ -56,7 +56,9 @@ impl StateFolder {
                 _ => Ok(()),
             };
             if let Err(error) = recovered {
-                tracing::warn!("{} is left as it is: {error}", path.display());
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                let (name, folder) = (JobId::conceal(&name), self.jobs.display());
+                tracing::warn!("the file {name} in {folder} is left as it is: {error}");
             }
         }
         jobs.sort_by_key(|(_, receipt, _)| receipt.accepted);

@@ -23,7 +23,7 @@ use crate::prover;
 use crate::refusal::Refusal;
 use crate::{Config, Error, Result};
 
-/// How often results expire, removed keys are forgotten and refused outcomes are written again.
+/// How often results expire, keys are looked for or forgotten, and refused outcomes are written.
 const SWEEP: Duration = Duration::from_secs(1);
 
 pub(crate) struct Local(Arc<Store>);

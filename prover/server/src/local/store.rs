@@ -1,5 +1,6 @@
 //! The life of a stored job: accepted or recovered, run, ended and expired. All of it blocks.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -12,6 +13,7 @@ use super::ledger::{Claimed, Ledger, Progress, Seat, Stored};
 use crate::job::{Ending, JobId, Outcome, Request, Status};
 use crate::keys::{Key, KeyFolder};
 use crate::monitor::Monitor;
+use crate::payload::Kind;
 use crate::prover::{self, Handle, Prover};
 use crate::refusal::Refusal;
 use crate::{Config, Error, Result, lock};
@@ -33,6 +35,8 @@ pub(super) struct Store {
     result_lifetime: Duration,
     /// Jobs whose outcomes the disk refused.
     unsaved: Mutex<Vec<Arc<Stored>>>,
+    /// Recovered jobs that wait for their keys. They hold no seats, so they keep nothing else out.
+    keyless: Mutex<Vec<Arc<Stored>>>,
     /// Held by the one suspect that runs.
     suspects: tokio::sync::Mutex<()>,
 }
@@ -55,6 +59,7 @@ impl Store {
             folder,
             result_lifetime: config.result_lifetime,
             unsaved: Mutex::default(),
+            keyless: Mutex::default(),
             suspects: tokio::sync::Mutex::default(),
         });
         let unfinished = found.iter().filter(|job| job.2.is_none()).count();
@@ -65,8 +70,11 @@ impl Store {
             store.ledger.insert(&job);
             match ended {
                 Some(ended) => store.ledger.note_end(job.receipt.id, ended),
-                None => store.resume(job),
+                None => lock(&store.keyless).push(job),
             }
+        }
+        for ((key, cause), count) in store.resume_ready() {
+            tracing::warn!("{count} stored jobs wait for the key {key:?}: {cause}");
         }
         store.sweep();
         Ok(store)
@@ -101,6 +109,33 @@ impl Store {
         self.ledger.insert(&job);
         self.follow(job, seat, handle);
         Ok(receipt.id)
+    }
+
+    /// Takes up the recovered jobs that have their keys, or were cancelled. Returns how many are
+    /// left for each key and cause.
+    fn resume_ready(self: &Arc<Self>) -> HashMap<(String, String), usize> {
+        let (mut keys, mut left) = (HashMap::new(), HashMap::new());
+        let jobs = std::mem::take(&mut *lock(&self.keyless));
+        for job in jobs {
+            let name = &job.receipt.key;
+            let key = keys.entry(name.clone()).or_insert_with(|| self.prover.keys.describe(name));
+            let lack = match key {
+                Ok(key) if key.takes_inputs || job.receipt.kind == Kind::Witness => None,
+                Ok(_) => Some("it has no witness generator beside it".to_owned()),
+                Err(cause) => Some(cause.clone()),
+            };
+            match lack.filter(|_| !*job.is_unwanted.borrow()) {
+                _ if self.ledger.is_closed() => {
+                    drop(job.progress.send_replace(Progress::Suspended))
+                }
+                None => self.resume(job),
+                Some(cause) => {
+                    *left.entry((name.clone(), cause)).or_default() += 1;
+                    lock(&self.keyless).push(job);
+                }
+            }
+        }
+        left
     }
 
     /// Takes up a job that an earlier server left. It may be what killed that server.
@@ -161,9 +196,9 @@ impl Store {
 
     fn submit(&self, key: &Key, job: &Stored) -> Result<Handle, Refusal> {
         let file = job.file.clone();
-        self.prover.submit_stored(key, &job.receipt, file.payload_bytes(), move || {
-            Ok(Box::new(file.payload()?))
-        })
+        let truncated = || Refusal::Internal("cannot read the stored job: it is truncated".into());
+        let len = file.payload_bytes().ok_or_else(truncated)?;
+        self.prover.submit_stored(key, &job.receipt, len, move || Ok(Box::new(file.payload()?)))
     }
 
     /// Ends the job when the engine has.
@@ -201,7 +236,7 @@ impl Store {
         });
     }
 
-    pub fn sweep(&self) {
+    pub fn sweep(self: &Arc<Self>) {
         while let Some(job) = self.ledger.take_expired(self.result_lifetime) {
             if let Err(error) = job.file.remove() {
                 tracing::warn!("cannot delete job {}: {error}", job.receipt.id.label());
@@ -218,6 +253,7 @@ impl Store {
             }
         }
         self.prover.keys.prune();
+        self.resume_ready();
     }
 }
 

@@ -24,14 +24,17 @@ pub struct NatsConfig {
     /// Starts the names of all streams and subjects, so that clusters can share an account. The
     /// default is `lockstep`.
     pub name: String,
-    /// The copies of each stream, when it is created. The default is 1.
+    /// The copies of each stream, when it is created: at most 5. The default is 1.
+    #[serde(deserialize_with = "values::count")]
     pub replicas: NonZeroUsize,
     /// How long a silent worker keeps a job, by default 30 seconds.
     #[serde(rename = "lease_seconds", deserialize_with = "values::seconds")]
     pub lease: Duration,
     /// How often a job is started before it is failed, by default 3 times.
+    #[serde(deserialize_with = "values::count")]
     pub attempts: NonZeroU32,
     /// The most jobs that a worker holds. The default is 6 for each device.
+    #[serde(deserialize_with = "values::some_count")]
     pub worker_jobs: Option<NonZeroUsize>,
 }
 

@@ -86,7 +86,7 @@ async fn keep_books(intake: Arc<Intake>) {
             swept = Instant::now();
         }
         if let Err(refusal) = kept {
-            tracing::debug!("cannot keep the books: {refusal}");
+            intake.cluster.link.complaints.warn(format!("cannot follow the jobs: {refusal}"));
             let _ = intake.cluster.create().await;
         }
     }

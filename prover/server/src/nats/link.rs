@@ -2,18 +2,20 @@
 
 use std::convert::Infallible;
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
+use async_nats::ConnectErrorKind::{Dns, Io, TimedOut};
 use async_nats::connection::State;
 use async_nats::jetstream::stream::{self, StorageType};
-use async_nats::{
-    Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr, Subscriber, jetstream,
-};
+use async_nats::{Client, ConnectOptions, ServerAddr, Subscriber, jetstream};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use tokio::time::{Instant, sleep};
 
 use super::NatsConfig;
+use super::complaints::Complaints;
+use crate::config::read_text;
 use crate::refusal::Refusal;
 use crate::{Error, Result};
 
@@ -23,6 +25,13 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 pub(super) const STARTUP: Duration = Duration::from_secs(10);
 /// The pause before something that failed is tried again.
 pub(super) const RETRY: Duration = Duration::from_millis(250);
+
+/// The oldest NATS that has been tried. Before 2.9 it lacks some of the requests that are made.
+const OLDEST: [i64; 3] = [2, 9, 10];
+/// NATS's own limit.
+const MAX_REPLICAS: usize = 5;
+/// A stream's name, which is longer, also names a folder, and NATS allows it 255 bytes.
+const MAX_NAME_BYTES: usize = 200;
 
 pub(super) fn unavailable(error: impl Display) -> Refusal {
     Refusal::Unavailable(format!("NATS is unavailable: {error}"))
@@ -34,42 +43,36 @@ pub(super) struct Link {
     pub client: Client,
     pub context: jetstream::Context,
     pub name: String,
+    pub complaints: Arc<Complaints>,
     replicas: usize,
 }
 
 impl Link {
     pub async fn connect(config: &NatsConfig) -> Result<Self> {
-        let name = config.name.clone();
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
-            let cause = "the cluster's name must be of ASCII letters, digits and dashes";
-            return Err(Error::Config(cause.into()));
-        }
-        let missing = "no NATS server is named: give --nats, or `url` under [nats]";
-        let urls = config.url.as_deref().ok_or_else(|| Error::Config(missing.into()))?;
-        let addresses = urls.split(',').map(|url| url.trim().parse::<ServerAddr>());
-        let addresses: Vec<_> = addresses.collect::<Result<_, _>>().map_err(|error| {
-            Error::Config(format!("{error}; it should look like nats://127.0.0.1:4222"))
-        })?;
-
+        let (name, addresses) = (config.name.clone(), addresses(config)?);
+        let complaints = Arc::new(Complaints::default());
+        let events = complaints.clone();
         let mut options = ConnectOptions::new()
             .name(&name)
             .ping_interval(PATIENCE)
             .request_timeout(Some(PATIENCE))
             .reconnect_delay_callback(|failures| RETRY * failures.saturating_sub(1).min(2) as u32)
-            .event_callback(|event| async move {
-                if event == Event::Disconnected {
-                    tracing::warn!("lost the connection to NATS; reconnecting");
-                }
+            .event_callback(move |event| {
+                events.note(event);
+                std::future::ready(())
             });
         let unescape = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into();
-        options = match (addresses[0].username(), addresses[0].password()) {
+        // The client has one login for all servers, and reads none from their URLs.
+        let login = addresses.iter().find(|url| url.username().is_some()).unwrap_or(&addresses[0]);
+        options = match (login.username(), login.password()) {
             (Some(user), Some(word)) => options.user_and_password(unescape(user), unescape(word)),
             (Some(token), None) => options.token(unescape(token)),
             _ => options,
         };
         if let Some(path) = &config.credentials_file {
+            // The parser needs the last line to end.
             let unreadable = |error| Error::system(format_args!("read {}", path.display()), error);
-            options = options.credentials_file(path).await.map_err(unreadable)?;
+            options = options.credentials(&(read_text(path)? + "\n")).map_err(unreadable)?;
         }
         if let Some(path) = &config.ca_file {
             options = options.add_root_certificates(path.clone()).require_tls(true);
@@ -81,15 +84,25 @@ impl Link {
         let deadline = Instant::now() + STARTUP;
         let client = loop {
             match options.clone().connect(&addresses[..]).await {
-                Err(error) if error.kind() == ConnectErrorKind::Io && Instant::now() < deadline => {
+                // A container's name resolves only once it runs.
+                Err(error)
+                    if matches!(error.kind(), Io | Dns | TimedOut) && Instant::now() < deadline =>
+                {
                     sleep(RETRY).await;
                 }
                 other => break other.map_err(|error| Error::system(&action, error))?,
             }
         };
+        let [major, minor, patch] = OLDEST;
+        if !client.is_server_compatible(major, minor, patch) {
+            let found = client.server_info().version;
+            let cause =
+                format!("it has version {found:?}, and {major}.{minor}.{patch} or later is needed");
+            return Err(Error::system(&action, cause));
+        }
         let mut context = jetstream::new(client.clone());
         context.set_timeout(PATIENCE);
-        Ok(Link { client, context, name, replicas: config.replicas.get() })
+        Ok(Link { client, context, name, complaints, replicas: config.replicas.get() })
     }
 
     pub fn subject(&self, rest: impl Display) -> String {
@@ -138,4 +151,31 @@ impl Link {
         }
         std::future::pending().await
     }
+}
+
+/// The servers' addresses, once the settings are known to be within NATS's limits.
+fn addresses(config: &NatsConfig) -> Result<Vec<ServerAddr>> {
+    let refuse = |cause: String| Err(Error::Config(cause));
+    let is_plain = config.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    if !is_plain || !(1..=MAX_NAME_BYTES).contains(&config.name.len()) {
+        return refuse(format!(
+            "the cluster's name must be of 1 to {MAX_NAME_BYTES} ASCII letters, digits and dashes"
+        ));
+    }
+    if config.replicas.get() > MAX_REPLICAS {
+        return refuse(format!("`replicas` may be at most {MAX_REPLICAS}, as in NATS"));
+    }
+    let Some(urls) = &config.url else {
+        return refuse("no NATS server is named: give --nats, or `url` under [nats]".into());
+    };
+    let address = |url: &str| match url.trim().parse::<ServerAddr>() {
+        Ok(address) if address.is_websocket() => {
+            Err("NATS over WebSockets is not supported".into())
+        }
+        parsed => parsed.map_err(|error| error.to_string()),
+    };
+    urls.split(',')
+        .map(address)
+        .collect::<Result<_, String>>()
+        .or_else(|cause| refuse(format!("{cause}; it should look like nats://127.0.0.1:4222")))
 }

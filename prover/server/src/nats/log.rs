@@ -157,8 +157,14 @@ impl Sent {
             Some(
                 ErrorCode::INSUFFICIENT_RESOURCES
                 | ErrorCode::ACCOUNT_RESOURCES_EXCEEDED
+                | ErrorCode::MEMORY_RESOURCES_EXCEEDED
+                | ErrorCode::STORAGE_RESOURCES_EXCEEDED
                 | ErrorCode::STREAM_STORE_FAILED,
             ) => Err(Refusal::Storage(format!("NATS has no room: {error}"))),
+            // Trying again would never end.
+            Some(ErrorCode::STREAM_MESSAGE_EXCEEDS_MAXIMUM) => {
+                Err(Refusal::NeverFits(format!("raise the stream's max_msg_size in NATS: {error}")))
+            }
             _ => Err(unavailable(error)),
         }
     }

@@ -13,6 +13,7 @@
 //! So a queue message may come twice, or for a job that has ended, and does no harm.
 
 mod cluster;
+mod complaints;
 mod config;
 mod front;
 mod intake;

@@ -1,17 +1,19 @@
 //! Payloads, in a bucket of the object store.
 //!
-//! The client library reads them. They are written here, since it hides the subject of an upload
-//! that fails, whose chunks would then stay, and it waits for each chunk before it sends the next.
+//! The client library's own object store hides the subject of an upload that fails, whose chunks
+//! would then stay, waits for each chunk before it sends the next, and leaves a consumer behind for
+//! each download. So they are written and read here.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use async_nats::jetstream::consumer::push::OrderedConfig;
 use async_nats::jetstream::stream::{self, DiscardPolicy, StorageType};
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE;
 use bytes::Bytes;
-use serde_json::json;
-use tokio::io::AsyncReadExt;
+use futures_util::StreamExt;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::link::{Link, unavailable};
@@ -83,24 +85,35 @@ impl Objects {
     /// Fills a buffer of the object's length. [`Refusal::Unavailable`] is worth another try.
     pub async fn get(&self, object: &Object, buffer: &mut [u8]) -> Result<(), Refusal> {
         let lost = || Refusal::Internal("NATS has lost the job's witness or input".into());
-        let stored = self.log.subjects(&self.chunks(&object.name)).await?;
-        if stored.is_empty() || self.log.last(&self.description(&object.name)).await?.is_none() {
+        let subject = self.chunks(&object.name);
+        let stored = self.log.subjects(&subject).await?;
+        let description = self.log.last(&self.description(&object.name)).await?.ok_or_else(lost)?;
+        let description: Value =
+            serde_json::from_slice(&description.payload).map_err(|_| lost())?;
+        if stored.first().is_none_or(|(_, chunks)| description["chunks"] != *chunks) {
             return Err(lost());
         }
-        let bucket = self.link.context.get_object_store(&self.bucket).await.map_err(unavailable)?;
-        let mut source = bucket.get(&object.name).await.map_err(unavailable)?;
-        if stored[0].1 != source.info().chunks {
-            return Err(lost());
-        }
-        let mut filled = 0;
-        while filled < buffer.len() {
-            let read = timeout(STALL, source.read(&mut buffer[filled..])).await;
-            match read.map_err(unavailable)?.map_err(unavailable)? {
-                0 => return Err(lost()),
-                count => filled += count,
+        let config = OrderedConfig {
+            deliver_subject: self.link.client.new_inbox(),
+            filter_subject: subject,
+            ..Default::default()
+        };
+        let consumer = self.log.stream.create_consumer(config).await.map_err(unavailable)?;
+        let name = consumer.cached_info().name.clone();
+        let read = async {
+            let (mut chunks, mut rest) = (consumer.messages().await.map_err(unavailable)?, buffer);
+            while !rest.is_empty() {
+                let chunk = timeout(STALL, chunks.next()).await.map_err(unavailable)?;
+                let chunk = chunk.ok_or_else(|| unavailable("a download was cut off"))?;
+                let bytes = &chunk.map_err(unavailable)?.message.payload;
+                rest.split_off_mut(..bytes.len()).ok_or_else(lost)?.copy_from_slice(bytes);
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        let (read, stream) = (read.await, self.log.stream.clone());
+        // It would count against the account's limit for 30 seconds, as it does if this fails.
+        tokio::spawn(async move { stream.delete_consumer(&name).await });
+        read
     }
 
     /// The chunks go last, so that [`list`](Self::list) shows whatever is left after a crash.

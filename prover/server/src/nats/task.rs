@@ -270,7 +270,7 @@ impl Task<'_> {
         if !may_pass || *self.shop.stopping.borrow() {
             return Err(refusal);
         }
-        tracing::debug!("trying again: {refusal}");
+        self.store.link.complaints.warn(format!("a job waits: {refusal}"));
         sleep(RETRY).await;
         // A restart takes the streams in memory, and with them the job, which a read then shows.
         let _ = self.shop.cluster.create().await;

@@ -180,7 +180,7 @@ async fn work(
                 }
                 Ok(None) => drop(timeout(POLL, bell.next()).await),
                 Err(refusal) => {
-                    tracing::debug!("cannot take a job: {refusal}");
+                    shop.cluster.link.complaints.warn(format!("cannot take a job: {refusal}"));
                     sleep(RETRY).await;
                     let _ = shop.cluster.create().await;
                 }

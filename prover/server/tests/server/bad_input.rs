@@ -73,6 +73,24 @@ fn a_malformed_witness_is_refused_with_its_cause() {
 }
 
 #[test]
+fn a_witness_may_be_a_json_array_under_either_type() {
+    let (rig, wtns) = (Rig::start(), TEST.witness(4));
+    let hex = |value: &[u8]| value.iter().rev().map(|byte| format!("{byte:02x}")).collect();
+    let values: Vec<String> = wtns[wtns.len() - 512 * 32..].chunks(32).map(hex).collect();
+    let array = |values: &[String]| format!("\u{feff}[\r\n\"0x{}\"]", values.join("\", \"0x"));
+    TEST.check(&rig.post_json(PROVE).send(array(&values).as_bytes()).json(200), 4);
+    let utf16: Vec<_> = array(&values).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    TEST.check(&rig.ended(&rig.post(JOBS).send(&utf16).id()), 4);
+    for (values, cause) in [
+        (values[..511].to_vec(), "511 values, but test is for a circuit of 512"),
+        ([&values[..], &values[..1]].concat(), "over the limit of 512 values"),
+        ([&values[..511], &["f".repeat(64)]].concat(), "wire 511 is not below"),
+    ] {
+        rig.post_json(JOBS).send(array(&values).as_bytes()).refuses(400, cause);
+    }
+}
+
+#[test]
 fn an_unsatisfying_witness_fails_its_own_job_only() {
     let rig = Rig::start();
     let mut wrong = TEST.witness(0);

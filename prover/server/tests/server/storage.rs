@@ -62,16 +62,37 @@ fn a_restart_runs_what_was_accepted_even_past_the_queues_size() {
     let mut rig = Rig::start();
     rig.device.set(Mode::Held);
     let ids: Vec<_> = (0..6).map(|seed| rig.submit(seed)).collect();
-    fs::write(rig.path("keys/gone.zkey"), &TEST.zkey).unwrap();
-    let orphan = rig.post("/v1/keys/gone/jobs").send(&TEST.witness(0)).id();
     assert!(rig.another().unwrap_err().to_string().contains("another server is using it"));
     rig.interrupt(&ids[0]);
 
-    fs::remove_file(rig.path("keys/gone.zkey")).unwrap();
     rig.config.queue_jobs = 1.try_into().unwrap();
     rig.restart();
     (0..).zip(&ids).for_each(|(seed, id)| TEST.check(&rig.ended(id), seed));
-    assert_eq!(rig.ended(&orphan)["error"], r#"there is no key named "gone""#);
+}
+
+#[test]
+fn stored_jobs_wait_for_a_missing_key_and_keep_no_other_job_out() {
+    let mut rig = Rig::start();
+    rig.device.set(Mode::Held);
+    let key = rig.path("keys/late.zkey");
+    fs::write(&key, &TEST.zkey).unwrap();
+    let [kept, cancelled] =
+        [0, 1].map(|seed| rig.post("/v1/keys/late/jobs").send(&TEST.witness(seed)).id());
+    rig.interrupt(&kept);
+    rig.config.queue_jobs = 1.try_into().unwrap();
+
+    fs::remove_file(&key).unwrap();
+    rig.restart();
+    TEST.check(&rig.ended(&rig.submit(2)), 2);
+    let answer = rig.call("DELETE", &format!("/v1/jobs/{cancelled}")).answer();
+    assert_eq!(answer.json(200)["state"], "cancelled");
+    rig.server.take().unwrap().drain().unwrap();
+
+    fs::write(&key, &TEST.zkey[..1000]).unwrap();
+    rig.restart();
+    assert_eq!(rig.get(&format!("/v1/jobs/{kept}")).json(200)["state"], "queued");
+    fs::write(&key, &TEST.zkey).unwrap();
+    TEST.check(&rig.ended(&kept), 0);
 }
 
 #[test]
