@@ -1,7 +1,7 @@
 /* Lockstep's Groth16 prover and verifier, with the C interface of rapidsnark.
  *
  * Any function may be called from any number of threads at once, also with one prover object.
- * Proofs are made on the device that LOCKSTEP_BACKEND names, which is opened at first use.
+ * Proofs are made on the device that LOCKSTEP_BACKEND names, or else on the one that suits them.
  *
  * Inputs are only read during the call, and the caller may free them afterwards. A null pointer is
  * an error, except for error_msg. Unless a call succeeds, error_msg gets the cause as a string, cut

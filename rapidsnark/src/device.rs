@@ -1,22 +1,48 @@
-//! The one device that all calls share, so that it starts once and has one budget of memory.
+//! The devices that all calls share, so that each starts once and has one budget of memory.
 
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
-use lockstep::groth16::{Error, Result};
-use lockstep::{Device, Error as DeviceError};
+use lockstep::groth16::{Error, Result, Witness, Zkey};
+use lockstep::{Device, Error as DeviceError, Job, Registry};
 
-fn slot() -> MutexGuard<'static, Option<Device>> {
-    static DEVICE: Mutex<Option<Device>> = Mutex::new(None);
-    DEVICE.lock().unwrap_or_else(PoisonError::into_inner)
+struct Devices {
+    /// What `LOCKSTEP_BACKEND` names, or the fastest. Once it is open, it takes all work.
+    lasting: Option<Device>,
+    /// Until then, `auto` gives the CPU those proofs that are not worth starting a GPU for.
+    cpu: Option<Device>,
 }
 
-/// The device of `LOCKSTEP_BACKEND`. If it does not open, the next call tries again.
-pub(crate) fn shared() -> Result<Device> {
-    let mut slot = slot();
-    match &*slot {
-        Some(device) => Ok(device.clone()),
-        None => Ok(slot.insert(lockstep::init(None)?).clone()),
+impl Devices {
+    fn lock() -> MutexGuard<'static, Self> {
+        static DEVICES: Mutex<Devices> = Mutex::new(Devices { lasting: None, cpu: None });
+        DEVICES.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn keep(&mut self, device: Device) -> Device {
+        let slot = if device.info().id == "cpu" { &mut self.cpu } else { &mut self.lasting };
+        slot.get_or_insert(device).clone()
+    }
+}
+
+/// The device for a resident key. If it does not open, the next call tries again.
+pub(crate) fn lasting() -> Result<Device> {
+    let mut devices = Devices::lock();
+    let device = match devices.lasting.clone() {
+        Some(device) => device,
+        None => devices.keep(lockstep::init(None)?),
+    };
+    Ok(devices.lasting.insert(device).clone())
+}
+
+/// The device that will finish one proof first.
+pub(crate) fn for_one_proof(zkey: &Zkey, witness: &Witness) -> Result<Device> {
+    let mut devices = Devices::lock();
+    if let Some(device) = &devices.lasting {
+        return Ok(device.clone());
+    }
+    let job = Job::new(zkey.products(witness), zkey.one_off_bytes());
+    let choice = Registry::new().open_for(None, job, |device| zkey.plan_one_off(device))?;
+    Ok(devices.keep(choice.device))
 }
 
 /// Runs `work` beside other threads' work or, if they leave it too little memory, after them.
@@ -30,7 +56,7 @@ pub(crate) fn in_turn<T>(device: &Device, work: impl Fn() -> Result<T>) -> Resul
         result = work();
     }
     if matches!(result, Err(Error::Device(DeviceError::DeviceLost(_)))) {
-        slot().take_if(|shared| std::ptr::eq(shared.meter(), device.meter()));
+        Devices::lock().lasting.take_if(|shared| std::ptr::eq(shared.meter(), device.meter()));
     }
     result
 }

@@ -232,12 +232,12 @@ pub unsafe extern "C" fn groth16_verify(
 fn prove_once(zkey: &Zkey, wtns: Borrowed) -> groth16::Result<(Proof, PublicSignals)> {
     let witness = Witness::from_owner(wtns)?;
     zkey.check(&witness)?;
-    let device = device::shared()?;
+    let device = device::for_one_proof(zkey, &witness)?;
     device::in_turn(&device, || groth16::prove_once(&device, zkey, &witness, &ProveOptions::new()))
 }
 
 fn load(zkey: &Zkey) -> Result<ProvingKey, Failure> {
-    let device = device::shared()?;
+    let device = device::lasting()?;
     Ok(device::in_turn(&device, || ProvingKey::load(&device, zkey))?)
 }
 

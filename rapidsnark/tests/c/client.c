@@ -202,6 +202,11 @@ int main(int argc, char **argv) {
     wtns = load("witness.wtns");
     key = load("verification_key.json");
 
+    /* No device is open yet. */
+    c = fresh();
+    CHECK(groth16_prover(IN(zkey), IN(wtns), OUT(c), ERR(c)) == PROVER_OK);
+    check_proof(c);
+
     c = fresh();
     CHECK(groth16_prover_create(&prover, IN(lent), ERR(c)) == PROVER_OK);
     /* The key's buffer is the caller's again. */
