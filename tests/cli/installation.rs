@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::sandbox::{PROVE, Sandbox, VERIFY, run};
+use crate::sandbox::{Sandbox, run};
 
 /// The state and the detail of a subject in the doctor's report.
 #[track_caller]
@@ -32,7 +32,7 @@ fn the_doctor_proves_on_the_cpu_and_says_how_to_get_the_rest() {
     assert_eq!(finding(&report, "cpu").0, "ok");
     assert_eq!(finding(&report, "default"), ("ok", "cpu"));
     for (is_built, subject, remedy) in [
-        (cfg!(feature = "cuda"), "NVIDIA driver", "Install the NVIDIA driver"),
+        (cfg!(feature = "cuda"), "NVIDIA driver", "nvidia"),
         (cfg!(feature = "cuda"), "NVRTC", "pip install"),
         (cfg!(all(feature = "wgpu", target_os = "linux")), "Vulkan", "mesa-vulkan-drivers"),
         (cfg!(all(feature = "icicle", target_os = "linux")), "ICICLE", "ICICLE 4"),
@@ -146,6 +146,9 @@ fn a_home_that_a_user_namespace_mounts_read_only_will_do() {
 #[test]
 fn a_path_need_not_be_unicode() {
     use std::os::unix::ffi::OsStrExt;
+
+    use crate::sandbox::{PROVE, VERIFY};
+
     let (sandbox, latin1) = (Sandbox::new(), std::ffi::OsStr::from_bytes(b"t\xe9moin"));
     fs::rename(sandbox.path("witness.wtns"), sandbox.path("").join(latin1)).unwrap();
     let arguments = PROVE.split(' ').map(|a| if a == "witness.wtns" { latin1 } else { a.as_ref() });

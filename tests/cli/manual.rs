@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use crate::sandbox::{EXAMPLE, Sandbox, generator, run};
 
-/// Stands in for building the command, and ends a server that is left.
+/// Stands in for building the command, waits for a server to start, and ends one that is left.
 const PREAMBLE: &str = r#"
     set -euxo pipefail
     trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
@@ -19,6 +19,7 @@ const PREAMBLE: &str = r#"
             *) return 1 ;;
         esac
     }
+    curl() { command curl --fail --retry 9 --retry-connrefused "$@"; }
     export HOME=$PWD/home no_proxy='*' LOCKSTEP_BACKEND=cpu
     unset XDG_CACHE_HOME XDG_STATE_HOME LOCKSTEP_TOKEN
 "#;
@@ -34,6 +35,8 @@ const PAGES: &[(&str, &[&str])] = &[
     ("docs/rapidsnark.md", &[]),
     ("docs/backends.md", &[]),
     ("docs/circom.md", &[]),
+    // That listens on every interface.
+    ("docs/server.md", &["0.0.0.0"]),
 ];
 
 fn all_pages() -> Vec<PathBuf> {
@@ -81,6 +84,10 @@ fn the_shell_blocks_run_with_snarkjs_and_circom() {
         }
         assert!(!blocks.is_empty(), "{page}");
         for block in blocks {
+            assert!(
+                !block.contains("lockstep serve") || block.contains("127.0.0.1:8080"),
+                "{page}"
+            );
             // The port in the manual may be taken, and the machine may have no card.
             let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
             let block = block.replace(":8080", &format!(":{port}")).replace("=cuda+", "=cpu+");

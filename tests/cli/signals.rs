@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use libc::{SIGINT, SIGKILL, SIGTERM};
+use libc::{SIGINT, SIGTERM};
 
 use crate::sandbox::{PROVE, Sandbox, run};
 
@@ -41,7 +40,7 @@ fn start(command: &mut Command) -> Child {
 
 /// Whether the process has a file open that is in the folder, not empty, and has no name.
 #[cfg(target_os = "linux")]
-fn is_writing(id: u32, folder: &Path) -> bool {
+fn is_writing(id: u32, folder: &std::path::Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     let folder = folder.canonicalize().unwrap();
     fs::read_dir(format!("/proc/{id}/fd")).into_iter().flatten().flatten().any(|entry| {
@@ -54,7 +53,7 @@ fn is_writing(id: u32, folder: &Path) -> bool {
 #[test]
 fn a_test_key_that_is_stopped_halfway_leaves_nothing() {
     let sandbox = Sandbox::new();
-    for (signal, folder) in [(SIGKILL, "."), (SIGINT, "."), (SIGINT, "new/folder")] {
+    for (signal, folder) in [(libc::SIGKILL, "."), (SIGINT, "."), (SIGINT, "new/folder")] {
         let arguments = format!("test-key --log-size 18 --out {folder}");
         stop(&sandbox, &arguments, signal, |id| is_writing(id, &sandbox.path("")));
     }
