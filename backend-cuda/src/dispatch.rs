@@ -1,7 +1,7 @@
 //! Which launcher serves an operation, and what it needs.
 
 use lockstep_backend_api::raw::Op;
-use lockstep_backend_api::{Element, Extension, Operation, Result, Work};
+use lockstep_backend_api::{Element, Extension, Operation, Poseidon2, Result, Work};
 
 use crate::backend::Context;
 use crate::kernels::Module;
@@ -65,14 +65,17 @@ pub(crate) fn modules(context: &Context, work: &Work) -> Result<Vec<Module>> {
         (MatMul | Combine | Recurrence, Element::Field(field)) => vec![Module::Algebra(field)],
         (MapRows, Element::Field(field)) => vec![Module::Rows(field)],
         (Ntt | Lde, Element::Field(field)) => vec![Module::Ntt(field)],
+        // A `Work` names no hash and no extension, so one is loaded only if the field has no other.
         (Merkle | Grind, Element::Field(field)) if field.is_small() => {
-            vec![Module::Keccak(field), Module::Copy]
+            let keccak = Poseidon2::shape(field, 16).is_none().then_some(Module::Keccak(field));
+            keccak.into_iter().chain([Module::Copy]).collect()
         }
         (InverseExtension | Fold | Barycentric | Deep, Element::Field(field))
             if field.is_small() =>
         {
             let of_field = Extension::ALL.iter().filter(|extension| extension.base() == field);
-            of_field.copied().map(Module::Extension).collect()
+            let modules: Vec<_> = of_field.copied().map(Module::Extension).collect();
+            if modules.len() == 1 { modules } else { Vec::new() }
         }
         (FixedBase, Element::Point(group)) => vec![Module::Multiples(group)],
         (Msm, Element::Point(group)) => {

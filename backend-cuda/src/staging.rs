@@ -69,9 +69,13 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let _ = self.wipe();
-        // SAFETY: no copy is in flight.
-        unsafe { self.driver.free_pinned(self.address) }
+        // The wait fails only on a lost device, which copies no more.
+        let _ = self.done.wait();
+        // SAFETY: no copy is in flight, and the dirty bytes are the slot's.
+        unsafe {
+            std::ptr::write_bytes(self.address as *mut u8, 0, self.dirty);
+            self.driver.free_pinned(self.address)
+        }
     }
 }
 

@@ -7,15 +7,35 @@ use lockstep_backend_api::{DeviceInfo, DeviceKind, Error, Result};
 
 use crate::kernels::Arch;
 
-/// The driver's words for a status.
+/// The driver's words for a status. A later driver has statuses that cudarc's enum lacks, so this
+/// is never matched in full, as `Debug` would.
 fn describe(status: CUresult) -> String {
     let mut text = std::ptr::null();
     // SAFETY: the driver leaves the pointer null or sets it to a static C string.
     unsafe {
         let _ = sys::cuGetErrorString(status, &mut text);
         let text = if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) };
-        format!("{} ({status:?})", text.to_string_lossy())
+        format!("{} (status {})", text.to_string_lossy(), status as u32)
     }
+}
+
+/// How to mend a driver that is there but does not start, where installing one is not the way.
+fn remedy(status: CUresult) -> Option<&'static str> {
+    Some(match status {
+        CUresult::CUDA_ERROR_STUB_LIBRARY => {
+            "the toolkit's stub of libcuda.so was loaded; take its `stubs` folder out of \
+             LD_LIBRARY_PATH, and install the NVIDIA driver (525 or newer) if there is none"
+        }
+        CUresult::CUDA_ERROR_NO_DEVICE => {
+            "the driver sees no card; check nvidia-smi and CUDA_VISIBLE_DEVICES, and give a \
+             container the card"
+        }
+        CUresult::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => {
+            "the driver's library and its kernel module differ in version, as after an upgrade; \
+             restart the machine"
+        }
+        _ => return None,
+    })
 }
 
 /// Turns the status of the driver call that does `what` into a result.
@@ -59,9 +79,12 @@ impl Card {
         }
         // SAFETY: these calls take no handle, and write only to the integers that `query` gives.
         let (version, count) = unsafe {
-            match sys::cuInit(0) {
-                CUresult::CUDA_SUCCESS => {}
-                status => return Err(missing(&format!("the driver says: {}", describe(status)))),
+            let status = sys::cuInit(0);
+            if let Some(remedy) = remedy(status) {
+                return Err(Error::Unavailable { what: "cuda".into(), remedy: remedy.into() });
+            }
+            if status != CUresult::CUDA_SUCCESS {
+                return Err(missing(&format!("the driver says: {}", describe(status))));
             }
             (
                 query("read its version", |out| sys::cuDriverGetVersion(out))?,

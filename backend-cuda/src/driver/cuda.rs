@@ -23,6 +23,9 @@ pub(crate) struct CudaDriver {
     /// Held while modules compile, so that kernels in `kernels` launch meanwhile.
     modules: Mutex<HashMap<Module, usize>>,
     kernels: Mutex<HashMap<(Module, &'static str), Kernel>>,
+    /// The address and the size of all that was ever pinned.
+    #[cfg(test)]
+    pub pinned: Mutex<Vec<(Address, usize)>>,
 }
 
 impl CudaDriver {
@@ -46,8 +49,17 @@ impl CudaDriver {
             remedy: format!("{error}; another process may hold the card or its memory"),
         })? as usize;
         let (modules, kernels) = Default::default();
-        let mut driver =
-            CudaDriver { device, context, pool: 0, limits, compiler, modules, kernels };
+        let mut driver = CudaDriver {
+            device,
+            context,
+            pool: 0,
+            limits,
+            compiler,
+            modules,
+            kernels,
+            #[cfg(test)]
+            pinned: Mutex::default(),
+        };
         driver.bind()?;
         // SAFETY: all zeros are valid properties, and both pointers outlive their calls.
         unsafe {
@@ -95,9 +107,24 @@ impl CudaDriver {
     }
 
     fn load_cubin(&self, cubin: &[u8]) -> Result<usize> {
-        // SAFETY: the bytes are a whole cubin, fresh from NVRTC or checksummed.
-        let load = |out| unsafe { sys::cuModuleLoadData(out, cubin.as_ptr().cast()) };
-        self.query("load kernels", load).map(|module| module as usize)
+        let mut status = CUresult::CUDA_SUCCESS;
+        let loaded = self.query("load kernels", |out| {
+            // SAFETY: the bytes are a whole cubin, fresh from NVRTC or checksummed.
+            status = unsafe { sys::cuModuleLoadData(out, cubin.as_ptr().cast()) };
+            status
+        });
+        // These refuse the cubin, and leave the device as it was.
+        let refusals = [CUresult::CUDA_ERROR_INVALID_IMAGE, CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU];
+        match loaded {
+            Err(Error::DeviceLost(cause)) if refusals.contains(&status) => {
+                let remedy = format!(
+                    "{cause}; update the driver, or empty the kernel cache and use an NVRTC that \
+                     is no newer than the driver"
+                );
+                Err(Error::Unavailable { what: "cuda".into(), remedy })
+            }
+            loaded => loaded.map(|module| module as usize),
+        }
     }
 }
 
@@ -226,8 +253,19 @@ impl Driver for CudaDriver {
     }
 
     fn alloc_pinned(&self, bytes: usize) -> Result<Address> {
-        let pin = |out| unsafe { sys::cuMemHostAlloc(out, bytes, 0) };
-        self.query("pin host memory", pin).map(|address| address as Address)
+        self.bind()?;
+        let mut address = std::ptr::null_mut();
+        match unsafe { sys::cuMemHostAlloc(&mut address, bytes, 0) } {
+            // It is the host that has too little, so the pool cannot help.
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
+                let (label, wanted) = ("pinned memory of the host".into(), bytes as u64);
+                Err(Error::OutOfMemory { label, wanted, free: 0 })
+            }
+            status => check("pin host memory", status),
+        }?;
+        #[cfg(test)]
+        lock(&self.pinned).push((address as Address, bytes));
+        Ok(address as Address)
     }
 
     unsafe fn free_pinned(&self, address: Address) {

@@ -5,9 +5,11 @@
 
 mod library;
 mod tests;
+mod wiping;
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use lockstep_backend_api::{Error, Result};
@@ -50,6 +52,10 @@ pub(crate) struct HostDriver {
     memory: Mutex<HashMap<Address, Guarded>>,
     /// What went wrong where no error could be returned.
     faults: Mutex<Vec<String>>,
+    /// The modules that a plan has asked for.
+    planned: Mutex<Vec<Module>>,
+    /// Makes every wait fail.
+    lost: AtomicBool,
 }
 
 impl HostDriver {
@@ -78,6 +84,7 @@ impl Driver for HostDriver {
     }
 
     fn load(&self, modules: &[Module]) -> Result<()> {
+        lock(&self.planned).extend(modules);
         modules.iter().try_for_each(|&module| library::load(module).map(drop))
     }
 
@@ -98,6 +105,8 @@ impl Driver for HostDriver {
         // SAFETY: `kernel` made the handle from a static entry.
         let entry = unsafe { &*(kernel.handle as *const library::Entry) };
         assert!(shared_bytes <= LIMITS.shared_bytes, "{} has too much shared memory", entry.name);
+        // Drivers before 530 take no more.
+        assert!(args.len() <= 4096, "{} has over 4 KiB of parameters", entry.name);
         let mut shared = Guarded::new(shared_bytes);
         // SAFETY: the caller vouches for the memory that the arguments name.
         unsafe { entry.run(args, blocks, kernel.threads, (shared.address(), shared_bytes)) }?;
@@ -137,7 +146,8 @@ impl Driver for HostDriver {
     }
 
     unsafe fn wait(&self, _: EventId) -> Result<()> {
-        Ok(())
+        let lost = self.lost.load(Ordering::Relaxed);
+        if lost { Err(Error::DeviceLost("it fell off the bus".into())) } else { Ok(()) }
     }
 
     unsafe fn alloc(&self, _: StreamId, bytes: usize) -> Result<Option<Address>> {

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use lockstep_backend_api::{
-    Device, DeviceInfo, DeviceKind, Field, Group, LdeOptions, Operation, Scalar, Work,
+    Device, DeviceInfo, DeviceKind, Extension, Field, Group, LdeOptions, Operation, Scalar, Work,
 };
 use lockstep_conformance::{Level, Suite};
 
 use super::HostDriver;
 use crate::backend::CudaBackend;
+use crate::kernels::Module;
 use crate::lock;
 
 #[derive(Default)]
@@ -17,7 +18,7 @@ struct Setup {
     memory_limit: Option<u64>,
 }
 
-fn open(driver: &Arc<HostDriver>, forced_width: Option<u32>) -> Device {
+pub(super) fn open(driver: &Arc<HostDriver>, forced_width: Option<u32>) -> Device {
     let info = DeviceInfo::new("harness", "CUDA kernels on the host", DeviceKind::Gpu, 1 << 30, 1);
     let mut backend = CudaBackend::new(info.with_timestamps(true), driver.clone()).unwrap();
     Arc::get_mut(&mut backend.0).unwrap().forced_width = forced_width;
@@ -124,4 +125,16 @@ fn strands_give_back_their_workspace_when_memory_is_short() {
 #[test]
 fn a_small_budget_cuts_msms_into_segments() {
     conform(tiny(&["^msm/*/size/513$"]), Setup { memory_limit: Some(1 << 20), ..Setup::default() });
+}
+
+#[test]
+fn a_plan_loads_no_hash_and_no_extension_that_the_work_may_not_use() {
+    let planned = |field| {
+        let driver = Arc::new(HostDriver::default());
+        let work = [Operation::Merkle, Operation::Fold].map(|op| Work::new(op, field, 8, 1));
+        open(&driver, None).plan(&work).unwrap();
+        lock(&driver.planned).clone()
+    };
+    assert_eq!(planned(Field::Goldilocks), [Module::Keccak(Field::Goldilocks), Module::Copy]);
+    assert_eq!(planned(Field::BabyBear), [Module::Extension(Extension::BabyBear4), Module::Copy]);
 }

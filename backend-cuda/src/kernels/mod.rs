@@ -4,6 +4,9 @@ mod cache;
 mod descriptor;
 mod module;
 mod nvrtc;
+mod setup;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -99,7 +102,10 @@ impl Compiler {
     }
 
     fn options(&self) -> Vec<String> {
-        [&format!("-arch={}", self.arch), OPTIONS[0], OPTIONS[1]].map(str::to_owned).into()
+        // NVRTC would change the whole process's limit, and threads race to restore it. Ours have
+        // stacks of their own.
+        let stack = "-modify-stack-limit=false";
+        [&format!("-arch={}", self.arch), OPTIONS[0], OPTIONS[1], stack].map(str::to_owned).into()
     }
 
     /// The file that NVRTC of that major version makes of a module.
@@ -194,72 +200,5 @@ impl Compiler {
         let directory = self.cache.create()?.to_owned();
         self.each(&missing, |module| self.compile(module)?.1)?;
         Ok(KernelBuild { directory, compiled: missing.len(), cached: cached.len() })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn compiler(arch: u32, folder: &std::path::Path) -> Compiler {
-        Compiler { cache: Cache::under(folder), ..Compiler::new(Arch(arch), u32::MAX, None) }
-    }
-
-    fn compiles_every_module(arch: u32) {
-        let (folder, modules) = (tempfile::tempdir().unwrap(), Module::all());
-        let build = compiler(arch, folder.path()).fill_cache().unwrap();
-        assert_eq!((build.compiled, build.cached), (modules.len(), 0));
-
-        let without_nvrtc = compiler(arch, folder.path());
-        assert!(without_nvrtc.nvrtc.set(Err(Error::Io("no NVRTC".into()))).is_ok());
-        without_nvrtc.check().unwrap();
-        let cubins = without_nvrtc.cubins(&modules).unwrap();
-        assert_eq!(cubins.iter().filter(|c| c.starts_with(b"\x7fELF")).count(), modules.len());
-    }
-
-    #[test]
-    #[ignore = "needs NVRTC"]
-    fn nvrtc_compiles_every_module_for_sm_75() {
-        compiles_every_module(75);
-    }
-
-    #[test]
-    #[ignore = "needs NVRTC"]
-    fn nvrtc_compiles_every_module_for_sm_120() {
-        compiles_every_module(120);
-    }
-
-    #[test]
-    #[ignore = "needs NVRTC"]
-    fn nvrtc_errors_name_their_cause() {
-        let folder = tempfile::tempdir().unwrap();
-        let unknown = compiler(999, folder.path()).fill_cache().unwrap_err().to_string();
-        assert!(unknown.contains("does not know sm_999"), "{unknown}");
-
-        let compiler = compiler(90, folder.path());
-        let broken = compiler.nvrtc().unwrap().compile("x", "int a = b;", &compiler.options());
-        assert!(broken.unwrap_err().to_string().contains("\"b\" is undefined"));
-    }
-
-    #[test]
-    fn a_cache_from_a_later_nvrtc_does_not_serve_an_earlier_driver() {
-        let folder = tempfile::tempdir().unwrap();
-        let check = |newest_major| {
-            let compiler = Compiler { newest_major, ..compiler(90, folder.path()) };
-            assert!(compiler.nvrtc.set(Err(Error::Io("install NVRTC".into()))).is_ok());
-            for module in Module::all() {
-                compiler.cache.put(&compiler.file(&stem(module), 13), b"cubin").unwrap();
-            }
-            compiler.check().map_err(|error| error.to_string())
-        };
-        assert_eq!([12, 13, 14].map(check), [Err("install NVRTC".into()), Ok(()), Ok(())]);
-    }
-
-    #[test]
-    fn architectures_parse() {
-        assert_eq!("sm_120".parse::<Arch>().unwrap(), Arch(120));
-        for bad in ["", "90", "sm_", "sm_70", "sm_90x", "sm_-1"] {
-            assert!(bad.parse::<Arch>().unwrap_err().to_string().contains("sm_75 or later"));
-        }
     }
 }

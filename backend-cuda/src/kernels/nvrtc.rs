@@ -61,10 +61,13 @@ fn compilers_in(folder: &Path) -> Vec<PathBuf> {
 /// Where toolkits, distributions, conda and pip put NVRTC.
 fn usual_places() -> Vec<PathBuf> {
     let variables = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"];
-    let mut roots: Vec<_> = variables.iter().filter_map(std::env::var_os).map(Into::into).collect();
+    let mut roots: Vec<PathBuf> =
+        variables.iter().filter_map(std::env::var_os).map(Into::into).collect();
     roots.extend(entries(Path::new("/usr/local"), "cuda"));
     roots.extend(dirs::home_dir().map(|home| home.join(".local")));
     roots.extend(["/opt/cuda", "/usr/local", "/usr"].map(PathBuf::from));
+    // An empty variable must not load a library from the working folder.
+    roots.retain(|root| root.is_absolute());
 
     let on_loader_path = match cfg!(windows) {
         true => ["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"],
@@ -168,7 +171,7 @@ impl Nvrtc {
         let (mut program, none) = (std::ptr::null_mut(), std::ptr::null());
         // SAFETY: the strings outlive the program, and each buffer has the size that NVRTC gave.
         // NVRTC refuses a null program, so a failed creation ends as an empty cubin.
-        let (cubin, log) = unsafe {
+        let (status, cubin, log) = unsafe {
             (self.create)(&mut program, source.as_ptr(), c_name.as_ptr(), 0, none, none);
             let status = (self.compile)(program, options.len() as c_int, options.as_ptr());
             let fetch = |(size, read): (Size, Read)| {
@@ -177,13 +180,16 @@ impl Nvrtc {
                 let mut bytes = vec![0; len];
                 (len > 0 && read(program, bytes.as_mut_ptr()) == 0).then_some(bytes)
             };
-            let outputs = (fetch(self.cubin).filter(|_| status == 0), fetch(self.log));
+            let outputs = (status, fetch(self.cubin).filter(|_| status == 0), fetch(self.log));
             (self.destroy)(&mut program);
             outputs
         };
-        cubin.ok_or_else(|| Error::Compile {
-            module: name.to_owned(),
-            log: String::from_utf8_lossy(&log.unwrap_or_default()).trim_end_matches('\0').into(),
+        cubin.ok_or_else(|| {
+            let log = log.unwrap_or_default();
+            let log = String::from_utf8_lossy(&log);
+            // A lack of memory, for one, leaves no log.
+            let log = format!("NVRTC gave status {status}\n{}", log.trim_end_matches('\0'));
+            Error::Compile { module: name.to_owned(), log: log.trim_end().into() }
         })
     }
 }
