@@ -1,6 +1,5 @@
 //! Listing and opening ICICLE's devices.
 
-use std::ffi::{CStr, c_int};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use lockstep_backend_api::{Device, DeviceInfo, DeviceKind, Error, Result};
 
 use crate::backend::{Context, IcicleBackend, cores};
 use crate::check;
-use crate::library::{Library, Place, Target};
+use crate::library::{Library, Place, Target, card};
 
 /// Memory of a card that is left out of the budget, for ICICLE's code and its own pool.
 const DRIVER_RESERVE: u64 = 512 << 20;
@@ -58,7 +57,7 @@ impl BackendProvider for IcicleProvider {
         }
         let target = library.target(place);
         let (info, budget) = describe(target)?;
-        let abilities = check::abilities(target, &info)?;
+        let abilities = library.log.silently(|| check::abilities(target, &info))?;
         let context = Context::new(target, info, budget, Some(abilities));
         Ok(Device::new(IcicleBackend(Arc::new(context))))
     }
@@ -118,20 +117,4 @@ fn describe(target: &Target) -> Result<(DeviceInfo, u64)> {
     let (card, cuda) = card(ordinal).unwrap_or((format!("card {ordinal}"), "CUDA".into()));
     let info = DeviceInfo::new(id, card, DeviceKind::Gpu, total, 10_000_000_000);
     Ok((info.with_driver(format!("{driver} on {cuda}")), free.saturating_sub(DRIVER_RESERVE)))
-}
-
-/// The model of a card and the driver's version of CUDA, which ICICLE does not tell.
-fn card(ordinal: u16) -> Option<(String, String)> {
-    type Query = unsafe extern "C" fn(*mut u8, c_int, c_int) -> c_int;
-    type Version = unsafe extern "C" fn(*mut c_int) -> c_int;
-    let (mut name, mut version) = ([0; 256], 0);
-    // SAFETY: ICICLE has loaded and initialised this driver, whose functions have these types.
-    unsafe {
-        let driver = libloading::Library::new("libcuda.so.1").ok()?;
-        driver.get::<Query>("cuDeviceGetName").ok()?(name.as_mut_ptr(), 255, ordinal.into());
-        driver.get::<Version>("cuDriverGetVersion").ok()?(&mut version);
-    }
-    let name = CStr::from_bytes_until_nul(&name).ok().filter(|name| !name.is_empty())?;
-    let cuda = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
-    Some((name.to_string_lossy().into_owned(), cuda))
 }

@@ -2,10 +2,11 @@
 //! loaded, so a process holds one installation and never unloads it.
 
 pub mod abi;
+mod cuda;
 mod guard;
+mod log;
 mod search;
 mod target;
-mod workspace;
 
 use std::collections::HashMap;
 use std::ffi::CString;
@@ -13,9 +14,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
+use cuda::Workspace;
+pub use cuda::card;
 use lockstep_backend_api::{Curve, Error, Field, Group, Result};
+use log::Log;
 pub use target::{Fault, Place, Setting, Target};
-use workspace::Workspace;
 
 use crate::lock;
 
@@ -192,6 +195,7 @@ pub struct Library {
     pub transforms: HashMap<Field, NttFunctions>,
     pub sums: HashMap<Group, MsmFunctions>,
     pub hashes: Option<HashFunctions>,
+    pub log: Log,
     /// Held while memory is allocated or freed. ICICLE forgets an address only after freeing it,
     /// and so would forget the allocation that another thread has just made there.
     pub allocator: Mutex<()>,
@@ -263,6 +267,7 @@ impl Library {
             transforms,
             sums,
             hashes,
+            log: Log::at(file.address(log::LEVEL).ok()),
             allocator,
             targets,
         })

@@ -50,6 +50,9 @@ fn isolated_by(variable: &str, install: fn() -> PathBuf, faults: &[&str], test: 
         let output = child.output().unwrap();
         let text = String::from_utf8_lossy(&output.stdout);
         assert!(text.contains("ok. 1 passed"), "{fault}: {}\n{text}", output.status);
+        // What the opening check finds lacking is no error, but a later refusal is logged.
+        let logged = String::from_utf8_lossy(&output.stderr).contains("[ERROR]");
+        assert_eq!(logged, *fault == "later-lacks", "{fault}");
     }
 }
 

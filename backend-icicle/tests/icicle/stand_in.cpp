@@ -2,12 +2,18 @@
 // It has a "CPU" and a "CUDA" card, both in the host's memory. STAND_IN picks a misbehaviour, which
 // starts once a buffer of TRIGGER bytes has been asked for, if the name starts with "later-".
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <new>
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+struct Log {
+    static int s_min_log_level;
+};
+int Log::s_min_log_level = 2;
 
 namespace {
 using Cell = uint32_t;
@@ -115,6 +121,7 @@ int babybear_matrix_transpose() { return 10; }
 int babybear_ntt_init_domain(const Cell* root) { return domain_root = domain_root ? domain_root : *root, 0; }
 int babybear_ntt_release_domain() { return domain_root = 0; }
 int babybear_ntt(const Cell* in, int n, int inverse, const NttConfig* config, Cell* out) {
+    if (does("lacks") && Log::s_min_log_level <= 4) std::fputs("[ERROR] no ntt\n", stderr);
     if (does("lacks")) throw std::runtime_error("ntt operation not supported on device");
     if (does("throws")) throw std::logic_error("the stand-in\ngives up");
     if (does("throws-a-number")) throw 7;
