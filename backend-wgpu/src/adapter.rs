@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use lockstep_backend_api::raw::host_memory_bytes;
 use lockstep_backend_api::{DeviceInfo, DeviceKind, Error, Result};
 use wgpu::{DeviceType, Features};
 
@@ -94,25 +95,27 @@ impl Adapter {
     fn new(index: usize, raw: wgpu::Adapter, options: &WgpuOptions) -> Self {
         let about = raw.get_info();
         let software = about.device_type == DeviceType::Cpu;
+        let heap = heap_bytes(&raw).unwrap_or(raw.limits().max_buffer_size);
+        // A software adapter's heap is all of the machine's memory, whatever its container allows.
+        let memory = host_memory_bytes().filter(|_| software).map_or(heap, |host| host.min(heap));
         let info = DeviceInfo::new(
             format!("wgpu:{index}"),
             format!("{}, {:?}", about.name, about.backend),
             if software { DeviceKind::Software } else { DeviceKind::Gpu },
-            options
-                .memory_bytes
-                .or_else(|| heap_bytes(&raw))
-                .unwrap_or(raw.limits().max_buffer_size),
+            options.memory_bytes.unwrap_or(memory),
             products_per_second(about.device_type),
         );
         let driver = format!("{} {}", about.driver, about.driver_info);
         let buffer_bytes = raw.limits().max_buffer_size.min(options.buffer_bytes);
+        // Metal gives a process 32 sets of queries, and each submission in flight would take one.
+        let timestamps = options.timestamps
+            && raw.features().contains(Features::TIMESTAMP_QUERY)
+            && about.backend != wgpu::Backend::Metal;
         let info = info
             .with_driver(driver.trim())
             .with_staging(staging::queue_bytes(buffer_bytes))
             .with_shared_staging(staging::shared_bytes(buffer_bytes))
-            .with_timestamps(
-                options.timestamps && raw.features().contains(Features::TIMESTAMP_QUERY),
-            );
+            .with_timestamps(timestamps);
         Adapter { info, raw }
     }
 
@@ -137,7 +140,7 @@ impl Adapter {
         features.set(Features::SHADER_INT64, options.int64);
         features.set(Features::SUBGROUP, options.subgroups);
         features.set(Features::IMMEDIATES, options.immediates);
-        features.set(Features::TIMESTAMP_QUERY, options.timestamps);
+        features.set(Features::TIMESTAMP_QUERY, self.info.timestamps);
         features &= self.raw.features();
 
         let mut granted = self.raw.limits();
