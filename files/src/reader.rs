@@ -13,13 +13,15 @@ const START_BYTES: u64 = 256;
 /// The least that a buffer grows to.
 const LEAST_ROOM: u64 = 1 << 16;
 
-/// Reads a text file of at most `limit` bytes. Of a file that is plainly something else it reads
+/// Reads a text file of at most `limit` bytes. Of a file of another known kind it reads only
 /// the start, which [`Text::decode`](crate::Text::decode) then names.
 pub fn read(path: &Path, limit: u64) -> Result<Zeroizing<Vec<u8>>> {
     let mut reader = Reader::open(path)?;
     let start = reader.start()?;
-    let is_binary = start.windows(4).any(|bytes| bytes == [0; 4]);
-    if !is_binary && recognise(start).is_none() {
+    if recognise(start).is_none() {
+        if start.windows(4).any(|bytes| bytes == [0; 4]) {
+            return Err("it is not text".into());
+        }
         reader.finish(limit)?;
     }
     Ok(reader.into_bytes())

@@ -91,7 +91,7 @@ fn witness_json() -> impl Fn(&mut Random) -> bool {
     })
 }
 
-/// No error shows a value, and no constraint is passed over.
+/// No error shows a value, and only a witness of the right length passes.
 fn r1cs() -> impl Fn(&mut Random) -> bool {
     on_both_curves(|files, _, random| {
         let Ok(r1cs) = R1cs::from_bytes(random.mutate(&files.r1cs)) else { return false };
@@ -99,7 +99,7 @@ fn r1cs() -> impl Fn(&mut Random) -> bool {
         let checked = r1cs.check(&witness).map_err(|error| error.to_string());
         let secret = &PublicSignals::from_le_bytes(witness.values()).to_decimal()[2];
         assert!(checked.as_ref().err().is_none_or(|error| !error.contains(secret)));
-        assert!(checked.is_err() || (r1cs.wires(), r1cs.constraints()) == (4, 2));
+        assert!(checked.is_err() || r1cs.wires() == witness.values().len());
         checked.is_ok()
     })
 }

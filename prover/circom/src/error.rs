@@ -13,6 +13,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The generator is unreadable, is none of circom's, is for another circuit, or crashed.
     #[error("{name}: {cause}")]
+    #[non_exhaustive]
     Generator {
         /// The generator's path.
         name: String,

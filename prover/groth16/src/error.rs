@@ -11,6 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// An input is unreadable, malformed or of the wrong kind.
     #[error("{name}: {cause}")]
+    #[non_exhaustive]
     Input {
         /// The input.
         name: String,
@@ -19,6 +20,7 @@ pub enum Error {
     },
     /// The witness belongs to a circuit of another size.
     #[error("{witness}: it has {found} values, but {key} is for a circuit of {expected} wires")]
+    #[non_exhaustive]
     WitnessLength {
         /// The witness.
         witness: String,
@@ -35,6 +37,7 @@ pub enum Error {
          `snarkjs wtns check` accepts the witness, the key is damaged or for another circuit, or \
          the device is faulty)"
     )]
+    #[non_exhaustive]
     Unsatisfied {
         /// The witness.
         witness: String,

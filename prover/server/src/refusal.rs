@@ -94,7 +94,7 @@ impl From<groth16::Error> for Refusal {
 impl From<circom::Error> for Refusal {
     fn from(error: circom::Error) -> Self {
         match error {
-            circom::Error::Generator { name, cause } => {
+            circom::Error::Generator { name, cause, .. } => {
                 let file = Path::new(&name).file_name().unwrap_or_default();
                 Refusal::Internal(format!("{}: {cause}", file.display()))
             }

@@ -223,15 +223,20 @@ fn nats_records_of_another_version_are_left_alone() {
 
 #[test]
 #[ignore = "needs nats-server"]
-fn nats_downloads_leave_no_consumers_behind() {
-    let account = "jetstream: { max_consumers: 3 }, users: [{ user: a, password: b }]";
+fn nats_an_account_with_few_consumers_and_subjects_is_enough() {
+    // These are the subjects that the manual lists.
+    let allowed = r#"["lockstep.>", "$JS.API.>", "$JS.ACK.>", "$JS.FC.>", "$O.>", "_INBOX.>"]"#;
+    let permissions = format!("permissions: {{ publish: {allowed}, subscribe: {allowed} }}");
+    let user = format!("{{ user: a, password: b, {permissions} }}");
+    let account = format!("jetstream: {{ max_consumers: 3 }}, users: [{user}]");
     let rig = Rig::new("", &format!("accounts {{ A: {{ {account} }} }}\nno_auth_user: a"));
     let (worker, server) = (rig.worker("keys"), rig.server(""));
     for _ in 0..5 {
         let id = server.accept("sudoku", WTNS, &example("witness.wtns"));
         rig.verify("circuit.zkey", &server.result(&id));
     }
-    assert!(!worker.log().contains("maximum consumers"), "{}", worker.log());
+    let log = worker.log() + &server.process.log();
+    assert!(!log.contains("maximum consumers") && !log.contains("NATS reports"), "{log}");
 }
 
 #[test]
