@@ -1,16 +1,14 @@
 //! Listing and opening ICICLE's devices.
 
-use std::ffi::{CStr, c_int};
-use std::fs::read_to_string;
 use std::sync::Arc;
 use std::time::Duration;
 
-use lockstep_backend_api::raw::BackendProvider;
+use lockstep_backend_api::raw::{BackendProvider, host_memory_bytes, host_processor};
 use lockstep_backend_api::{Device, DeviceInfo, DeviceKind, Error, Result};
 
 use crate::backend::{Context, IcicleBackend, cores};
 use crate::check;
-use crate::library::{Library, Place, Target};
+use crate::library::{Library, Place, Target, card};
 
 /// Memory of a card that is left out of the budget, for ICICLE's code and its own pool.
 const DRIVER_RESERVE: u64 = 512 << 20;
@@ -59,7 +57,7 @@ impl BackendProvider for IcicleProvider {
         }
         let target = library.target(place);
         let (info, budget) = describe(target)?;
-        let abilities = check::abilities(target, &info)?;
+        let abilities = library.log.silently(|| check::abilities(target, &info))?;
         let context = Context::new(target, info, budget, Some(abilities));
         Ok(Device::new(IcicleBackend(Arc::new(context))))
     }
@@ -109,9 +107,8 @@ fn cards(library: &'static Library) -> Result<u16> {
 fn describe(target: &Target) -> Result<(DeviceInfo, u64)> {
     let (id, driver) = (target.place.to_string(), "ICICLE 4");
     let Place::Cuda(ordinal) = target.place else {
-        let processor = lookup("/proc/cpuinfo", "model name").unwrap_or("the processor".into());
-        let description = format!("{processor}, {} threads", cores());
-        let (bytes, rate) = (host_memory(), 10_000_000 * cores() as u64);
+        let description = format!("{}, {} threads", host_processor(), cores());
+        let (bytes, rate) = (host_memory_bytes().unwrap_or(8 << 30), 10_000_000 * cores() as u64);
         let info = DeviceInfo::new(id, description, DeviceKind::Cpu, bytes, rate);
         // Its calls are synchronous, so the host's clock tells when it works.
         return Ok((info.with_driver(driver).with_timestamps(true), bytes));
@@ -120,34 +117,4 @@ fn describe(target: &Target) -> Result<(DeviceInfo, u64)> {
     let (card, cuda) = card(ordinal).unwrap_or((format!("card {ordinal}"), "CUDA".into()));
     let info = DeviceInfo::new(id, card, DeviceKind::Gpu, total, 10_000_000_000);
     Ok((info.with_driver(format!("{driver} on {cuda}")), free.saturating_sub(DRIVER_RESERVE)))
-}
-
-/// The model of a card and the driver's version of CUDA, which ICICLE does not tell.
-fn card(ordinal: u16) -> Option<(String, String)> {
-    type Query = unsafe extern "C" fn(*mut u8, c_int, c_int) -> c_int;
-    type Version = unsafe extern "C" fn(*mut c_int) -> c_int;
-    let (mut name, mut version) = ([0; 256], 0);
-    // SAFETY: ICICLE has loaded and initialised this driver, whose functions have these types.
-    unsafe {
-        let driver = libloading::Library::new("libcuda.so.1").ok()?;
-        driver.get::<Query>("cuDeviceGetName").ok()?(name.as_mut_ptr(), 255, ordinal.into());
-        driver.get::<Version>("cuDriverGetVersion").ok()?(&mut version);
-    }
-    let name = CStr::from_bytes_until_nul(&name).ok().filter(|name| !name.is_empty())?;
-    let cuda = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
-    Some((name.to_string_lossy().into_owned(), cuda))
-}
-
-/// The value after `key` and a colon in one of Linux's `/proc` tables.
-fn lookup(path: &str, key: &str) -> Option<String> {
-    let table = read_to_string(path).ok()?;
-    let mut entries = table.lines().filter_map(|line| line.split_once(':'));
-    entries.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().to_owned())
-}
-
-fn host_memory() -> u64 {
-    let number = |text: String| text.trim().trim_end_matches(" kB").parse::<u64>().ok();
-    let physical = lookup("/proc/meminfo", "MemTotal").and_then(number).map(|kib| kib << 10);
-    let container = read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(number);
-    physical.into_iter().chain(container).min().unwrap_or(8 << 30)
 }

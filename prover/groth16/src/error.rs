@@ -11,6 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// An input is unreadable, malformed or of the wrong kind.
     #[error("{name}: {cause}")]
+    #[non_exhaustive]
     Input {
         /// The input.
         name: String,
@@ -19,10 +20,11 @@ pub enum Error {
     },
     /// The witness belongs to a circuit of another size.
     #[error("{witness}: it has {found} values, but {key} is for a circuit of {expected} wires")]
+    #[non_exhaustive]
     WitnessLength {
         /// The witness.
         witness: String,
-        /// The proving key.
+        /// The proving key or the constraint system.
         key: String,
         /// The witness's length.
         found: usize,
@@ -32,13 +34,28 @@ pub enum Error {
     /// The finished proof did not verify.
     #[error(
         "{witness}: it does not satisfy the circuit of {key}: the proof does not verify (if \
-         `snarkjs wtns check` accepts the witness, the key is damaged or for another circuit)"
+         `snarkjs wtns check` accepts the witness, the key is damaged or for another circuit, or \
+         the device is faulty)"
     )]
+    #[non_exhaustive]
     Unsatisfied {
         /// The witness.
         witness: String,
         /// The proving key.
         key: String,
+    },
+    /// The witness fails a constraint, and satisfies all before it.
+    #[error("{witness}: it fails constraint {index} of {circuit}, counted from 0, on {wires}")]
+    #[non_exhaustive]
+    Constraint {
+        /// The witness.
+        witness: String,
+        /// The constraint system.
+        circuit: String,
+        /// The constraint's position, from 0.
+        index: usize,
+        /// The numbers of the first few wires that occur in it, in words.
+        wires: String,
     },
     /// A well-formed proof does not prove its public signals under the key.
     #[error("invalid proof: {0}")]
