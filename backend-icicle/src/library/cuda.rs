@@ -62,8 +62,8 @@ impl Workspace {
         // SAFETY: these are the driver's signatures, and neither attribute has more than 64 bits.
         unsafe {
             call!("cuDeviceGetDefaultMemPool", &mut pool => *mut Address, device => c_int)?;
-            for (which, mut value) in [(RELEASE_THRESHOLD, bytes), (REUSE_OPPORTUNISTICALLY, 0)] {
-                call!("cuMemPoolSetAttribute", pool => Address, which => c_int, &mut value => *mut u64);
+            for (key, mut to) in [(RELEASE_THRESHOLD, bytes), (REUSE_OPPORTUNISTICALLY, 0)] {
+                call!("cuMemPoolSetAttribute", pool => Address, key => c_int, &mut to => *mut u64);
             }
         }
         Some(Workspace(pool))

@@ -5,7 +5,8 @@ use ark_serialize::{CanonicalDeserialize, CanonicalSerialize};
 use lockstep_backend_api::{self as api, Device, Operation};
 use lockstep_conformance::faults::{each_allocation, each_wrong_bit};
 use lockstep_kzg::{
-    CommitKey, Commitment, Error, Grid, Polynomial, Proof, ReferenceString, Result, Ring,
+    CommitKey, Commitment, Error, Grid, LoadOptions, Polynomial, Proof, ReferenceString, Result,
+    Ring,
 };
 
 use crate::case::{Random, own_device, reference};
@@ -60,5 +61,21 @@ fn a_wrong_bit_in_each_operation_gives_an_error_or_openings_that_verify() {
         let caught =
             |(at, error): &_| *at == operation && matches!(error, Some(Error::Rejected(_)));
         assert!(trials.iter().any(caught), "no wrong bit in {operation} was noticed");
+    }
+}
+
+#[test]
+fn only_a_key_that_verifies_notices_a_wrong_commitment() {
+    let (device, reference, random) = (own_device(), reference::<Bn254>((3, 3)), &mut Random(12));
+    let p = Plain::dense(random, (3, 3)).upload(&Ring::new(&device).unwrap()).unwrap();
+    let (wrong, point) = (reference.verifying_key().g1(), random.point());
+    for verify in [true, false] {
+        let options = LoadOptions::new().verify(verify);
+        let key = CommitKey::load_with(&device, &reference, &options).unwrap();
+        let single = key.open(&p, wrong, point).err();
+        let batch = key.open_batch_with(&[&p], &[wrong], point, |values| values[0]).err();
+        let rejected =
+            [single, batch].map(|error| error.map(|it| matches!(it, Error::Rejected(_))));
+        assert_eq!(rejected, [verify.then_some(true); 2]);
     }
 }

@@ -2,10 +2,11 @@
 
 use lockstep_backend_api::{self as api, Device, Operation};
 use lockstep_conformance::faults::{Fault, each_allocation, each_wrong_bit};
-use lockstep_stark::{Error, Prover, Result};
+use lockstep_stark::{Error, Prover, Result, prove};
 use p3_air::symbolic::BaseEntry;
 use p3_field::PrimeField64;
 use p3_matrix::dense::RowMajorMatrix;
+use p3_uni_stark::verify_with_preprocessed;
 
 use crate::airs;
 use crate::bad_input::refused;
@@ -78,8 +79,9 @@ macro_rules! sweeps {
                 let keys = p3_uni_stark::setup_preprocessed(&config, &air, table.log_height());
                 let key = keys.unwrap().unwrap().1;
                 sweep(&|device| {
-                    let proof = lockstep_stark::prove(device, &config, &parameters, &air, &table.trace, &[])?;
-                    p3_uni_stark::verify_with_preprocessed(&config, &air, &received(&proof), &[], Some(&key)).unwrap();
+                    let proof = prove(device, &config, &parameters, &air, &table.trace, &[])?;
+                    let proof = received(&proof);
+                    verify_with_preprocessed(&config, &air, &proof, &[], Some(&key)).unwrap();
                     Ok(())
                 });
             }
