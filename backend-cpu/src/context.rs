@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use lockstep_backend_api::raw::lock;
 use lockstep_backend_api::{Element, Meter, Operation, Result};
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -148,7 +149,7 @@ impl Outcome {
 
     pub fn record(&self, result: Result<()>) {
         if result.is_err() {
-            let mut first = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut first = lock(&self.0);
             *first = first.clone().and(result);
         }
     }

@@ -10,6 +10,7 @@ use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use super::lock;
 use crate::Result;
 
 /// The most threads that share one transfer. Strided reads need this many to saturate a bus.
@@ -36,10 +37,6 @@ static BOARD: Mutex<Vec<Arc<Job>>> = Mutex::new(Vec::new());
 static SEATS: AtomicUsize = AtomicUsize::new(0);
 static LINGERING: AtomicUsize = AtomicUsize::new(0);
 static POSTED: Condvar = Condvar::new();
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn linger_until(done: impl Fn() -> bool) {
     let start = Instant::now();

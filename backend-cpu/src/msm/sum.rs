@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 use std::slice::Chunks;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use lockstep_backend_api::raw::lock;
 
 use super::buckets::{Buckets, Capacity};
 use super::digits::{BLOCK, Counts, Masks, Planes, Window, members};
@@ -127,7 +129,7 @@ impl Sum<'_> {
             }
         }
         buckets.fold(band, spacing);
-        let mut partial = partial.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut partial = lock(partial);
         assert_eq!(partial.len(), group.point_words());
         let earlier = Point::at(partial.as_mut_ptr());
         let mut terms = buckets.terms(band, spacing).chain([(0, earlier)]);

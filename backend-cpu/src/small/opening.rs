@@ -6,7 +6,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use lockstep_backend_api::raw::{Barycentric, Deep};
+use lockstep_backend_api::raw::{Barycentric, Deep, lock};
 use lockstep_backend_api::{Domain, ExtScalar, MAX_POINTS, Result};
 
 use super::Small;
@@ -149,7 +149,7 @@ pub unsafe fn barycentric(
                     });
                 }
             }
-            let mut totals = totals.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut totals = lock(&totals);
             totals.iter_mut().zip(own).for_each(|(total, own)| *total += own);
         },
     )?;
