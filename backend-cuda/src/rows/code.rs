@@ -108,7 +108,7 @@ fn hoist_loads(steps: &[Step]) -> Vec<Step> {
     let (mut loads, mut begun) = ((0..steps.len()).filter(is_load), 0);
     let (mut order, mut moved) = (Vec::with_capacity(steps.len()), vec![0; steps.len() + 1]);
     // For each step, the last that has begun by the time of its old place.
-    let mut reached = vec![steps.len(); steps.len() + 1];
+    let mut reached = Vec::with_capacity(steps.len() + 1);
     for at in 0..steps.len() {
         if is_load(&at) {
             order.extend(loads.by_ref().take(if begun == 0 { LOADS_AHEAD + 1 } else { 1 }));
@@ -116,8 +116,9 @@ fn hoist_loads(steps: &[Step]) -> Vec<Step> {
         } else {
             order.push(at);
         }
-        reached[at] = order.len() - 1;
+        reached.push(order.len() - 1);
     }
+    reached.push(steps.len());
     order.iter().enumerate().for_each(|(new, &old)| moved[old] = new);
     let renumber = |operand| match operand {
         Operand::Result(step) => Operand::Result(moved[step]),
