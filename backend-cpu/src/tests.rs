@@ -153,6 +153,21 @@ fn a_groth16_batch_plans_a_small_workspace() {
 }
 
 #[test]
+fn an_extension_by_a_large_blowup_keeps_to_its_plan() -> Result<()> {
+    let (device, field) = (device(Isa::Portable, 16), Field::BabyBear);
+    let queue = device.queue()?;
+    let [input, output] = [10, 18].map(|log| queue.alloc(field, 1 << log, 16, "columns").unwrap());
+    let workspace = device.plan(&[Work::new(Operation::Lde, field, 1 << 18, 16)])?;
+    device.meter().set_limit(device.meter().counters().device_bytes + workspace);
+    let shift = Scalar::from_u64(field, 31);
+    queue.clear(input.view())?;
+    queue.lde(input.view(), output.view(), LdeOptions::new(shift.root_of_unity(18)?, shift))?;
+    device.meter().set_limit(u64::MAX);
+    assert_eq!(queue.find_nonzero(output.view())?, None);
+    Ok(())
+}
+
+#[test]
 fn plans_take_any_shape_and_refuse_the_wrong_element() {
     use Operation::*;
     let device = device(Isa::Portable, 2);

@@ -102,7 +102,8 @@ fn steps(program: &Program) -> Option<Vec<Step>> {
 }
 
 /// Puts each load where the one [`LOADS_AHEAD`] before it stood, so that it is done where it stood
-/// itself. No load follows a store to its cell, so none reads another value for being early.
+/// itself. No load follows a store to its cell, so none reads another value for being early. Every
+/// load is used, so none gives up its slot before it is done.
 fn hoist_loads(steps: &[Step]) -> Vec<Step> {
     let is_load = |at: &usize| matches!(steps[*at].opcode, Opcode::Load);
     let (mut loads, mut begun) = ((0..steps.len()).filter(is_load), 0);

@@ -126,7 +126,7 @@ impl Suite {
             Suite::Budget if !cpu => each(&[DENSE], &[24]),
             Suite::Scaling if cpu => each(&[DENSE], &[20]),
             Suite::Growth => {
-                let msm = Work::Msm(msm(Curve::Bn254, Group::G1));
+                let msm = Work::Msm(Msm { tables: !cpu, ..msm(Curve::Bn254, Group::G1) });
                 each(
                     &[msm, ntt(Field::Bn254Fr), stark(Air::Fibonacci), DENSE],
                     &[16, 18, 20, 22, 24],

@@ -76,7 +76,9 @@ impl Columns<'_> {
             .flat_map(|pass| (0..tiles[pass].div_ceil(grain)).map(move |job| (pass, job)))
             .collect();
         let scratch_bytes = self.passes.scratch_bytes();
-        let mut workspace = context.workspace(columns * tiles[1], scratch_bytes, LABEL)?;
+        // At a large blowup a tile is much of a column, so few may be held at once.
+        let mut workspace =
+            context.workspace(columns.min(SPARES) * tiles[1], scratch_bytes, LABEL)?;
         let spare_bytes = columns.min(SPARES) * self.spare_bytes;
         let mut spares = Array::<u8>::new(&context.meter, spare_bytes, LABEL)?;
         // SAFETY: the array is borrowed.
