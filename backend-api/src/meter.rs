@@ -176,6 +176,7 @@ impl Meter {
 
     /// For tests: lets `after` more allocations succeed and fails the next one, once. `None`
     /// cancels that. Returns whether an earlier request had yet to fire.
+    #[doc(hidden)]
     pub fn inject_failure(&self, after: Option<u64>) -> bool {
         std::mem::replace(&mut self.state().allocations_until_failure, after).is_some()
     }

@@ -23,6 +23,7 @@ mod known;
 mod kzg;
 mod measurement;
 mod msm;
+#[doc(hidden)]
 pub mod pipeline;
 mod proofs;
 mod setting;

@@ -19,7 +19,9 @@ pub fn read(path: &Path, limit: u64) -> Result<Zeroizing<Vec<u8>>> {
     let mut reader = Reader::open(path)?;
     let start = reader.start()?;
     if recognise(start).is_none() {
-        if start.windows(4).any(|bytes| bytes == [0; 4]) {
+        // Zeros at the end may be padding.
+        let len = start.iter().rposition(|&byte| byte != 0).map_or(start.len(), |last| last + 1);
+        if start[..len].windows(4).any(|bytes| bytes == [0; 4]) {
             return Err("it is not text".into());
         }
         reader.finish(limit)?;
@@ -81,7 +83,12 @@ impl Reader {
 
     /// Reads to the end, which must come within `limit` bytes: a whole number of MiB.
     pub fn finish(&mut self, limit: u64) -> Result<&[u8]> {
-        if self.size > Some(limit) || self.up_to(limit + 1)?.len() as u64 > limit {
+        // A byte beyond the limit is not worth a larger buffer.
+        let goes_on =
+            |file: &File| io::copy(&mut file.take(1), &mut io::sink()).map_err(unreadable);
+        if self.size > Some(limit)
+            || self.up_to(limit)?.len() as u64 >= limit && goes_on(&self.file)? > 0
+        {
             return Err(format!("it is over the limit of {} MiB for such a file", limit >> 20));
         }
         Ok(&self.bytes)

@@ -10,11 +10,14 @@ struct Devices {
     lasting: Option<Device>,
     /// Until then, `auto` gives the CPU those proofs that are not worth starting a GPU for.
     cpu: Option<Device>,
+    /// The products of the largest proof that the CPU was given. No smaller one needs a new choice.
+    cpu_products: u64,
 }
 
 impl Devices {
     fn lock() -> MutexGuard<'static, Self> {
-        static DEVICES: Mutex<Devices> = Mutex::new(Devices { lasting: None, cpu: None });
+        static DEVICES: Mutex<Devices> =
+            Mutex::new(Devices { lasting: None, cpu: None, cpu_products: 0 });
         DEVICES.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -40,8 +43,15 @@ pub(crate) fn for_one_proof(zkey: &Zkey, witness: &Witness) -> Result<Device> {
     if let Some(device) = &devices.lasting {
         return Ok(device.clone());
     }
-    let job = Job::new(zkey.products(witness), zkey.one_off_bytes());
+    let products = zkey.products(witness);
+    if let Some(device) = devices.cpu.as_ref().filter(|_| products <= devices.cpu_products) {
+        return Ok(device.clone());
+    }
+    let job = Job::new(products, zkey.one_off_bytes());
     let choice = Registry::new().open_for(None, job, |device| zkey.plan_one_off(device))?;
+    if choice.device.info().id == "cpu" {
+        devices.cpu_products = products;
+    }
     Ok(devices.keep(choice.device))
 }
 

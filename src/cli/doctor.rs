@@ -39,7 +39,7 @@ impl Findings<'_> {
         self.context.print(format_args!("{state:9}{subject:15}{detail}"))
     }
 
-    /// Something that the user may not need. A wrong setting is a failure all the same.
+    /// Something that the user may not need. A malformed setting is a failure all the same.
     fn optional(&mut self, subject: &str, found: lockstep::Result<String>) -> Result<()> {
         match found {
             Err(Error::Unavailable { remedy, .. }) => self.print("missing", subject, remedy),

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use lockstep::backend::ByteSize;
 use lockstep::groth16::{R1cs, Witness, Zkey};
 use serde_json::{Map, Value};
@@ -32,6 +32,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let facts = match (format(&args.file), &args.r1cs) {
         (Some("zkey"), None) => key(&Zkey::open(&args.file)?)?,
         (Some("r1cs"), None) => constraints(&R1cs::open(&args.file)?),
+        (None, None) if args.file.exists() && !args.file.is_file() && !args.file.is_dir() => {
+            let piped = Witness::open(&args.file);
+            witness(&piped.context("only a witness can be inspected through a pipe")?, None)?
+        }
         (_, r1cs) => witness(&Witness::open(&args.file)?, r1cs.as_deref())?,
     };
     if args.json {

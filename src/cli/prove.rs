@@ -40,9 +40,10 @@ pub struct Shared {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let (zkey, witness) = context.phase("read inputs", || -> Result<_> {
-        Ok((Zkey::open(&args.zkey)?, Witness::open(&args.witness)?))
+        let zkey = Zkey::open(&args.zkey)?;
+        let witness = Witness::open_for(&args.witness, &zkey)?;
+        Ok((zkey, witness))
     })?;
-    zkey.check(&witness)?;
     let task = args.shared.open(&[&args.zkey, &args.witness])?;
     prove(&args.zkey, &zkey, &witness, task, context)
 }

@@ -49,6 +49,11 @@ fn what_is_neither_is_named() {
     sandbox.derive("circuit.zkey", "cut", |bytes| bytes.truncate(999));
     sandbox.fails("inspect cut", "cut: truncated");
     sandbox.fails("inspect absent", "absent: cannot read it");
+    #[cfg(unix)]
+    sandbox.command_fails(
+        &mut sandbox.shell(r#"cat circuit.zkey | "$LOCKSTEP" inspect /dev/stdin"#),
+        "only a witness can be inspected through a pipe",
+    );
 }
 
 #[test]

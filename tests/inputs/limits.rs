@@ -90,7 +90,8 @@ fn a_header_that_claims_more_than_its_file_holds_is_refused() {
 fn a_file_over_its_limit_is_refused_unread() {
     let sandbox = Sandbox::new();
     for (arguments, mebibytes) in [
-        (WITH_WITNESS, 1024),
+        (WITH_WITNESS, 64),
+        ("inspect bad", 1024),
         (WITH_INPUT, 1024),
         (WITH_PUBLIC, 256),
         (WITH_REPORT, 64),
@@ -113,10 +114,11 @@ fn too_many_values_and_too_deep_a_nesting_are_refused() {
         (&deep, WITH_WITNESS, "nests more than 32 deep"),
         (&long, WITH_PUBLIC, "over the limit of 4194304 values"),
         (&long, WITH_REPORT, "over the limit of 1048576 values"),
-        (&long, WITH_WITNESS, "too little host memory for its 512.00 MiB of values"),
+        (&long, WITH_WITNESS, "it has 16777217 values, but circuit.zkey is for"),
+        (&long, "inspect bad", "too little host memory for its 512.00 MiB of values"),
         (&format!("keys = {}", &deep[..100_000]), WITH_SETTINGS, "bad, line 1"),
         (&format!("keys{} = 1", ".a".repeat(100_000)), WITH_SETTINGS, "bad"),
-        (&format!("[1, {}]", "9".repeat(1 << 24)), WITH_WITNESS, "wire 1 has over 256 digits"),
+        (&format!("[1, {}]", "9".repeat(1 << 24)), "inspect bad", "wire 1 has over 256 digits"),
     ] {
         sandbox.write("bad", text);
         refuses_file(&sandbox, arguments, cause);
@@ -136,7 +138,8 @@ fn an_endless_pipe_is_not_read_to_its_end() {
         refuses(&sandbox, GIB / 2, "cat /dev/zero |", &piped(arguments), cause);
     }
     refuses(&sandbox, 2 * GIB, "yes '[' |", &piped(WITH_PUBLIC), "over the limit of 256 MiB");
-    refuses(&sandbox, GIB / 2, "yes '[' |", &piped(WITH_WITNESS), "too little memory to read more");
+    refuses(&sandbox, GIB / 2, "yes '[' |", &piped(WITH_WITNESS), "over the limit of 64 MiB");
+    refuses(&sandbox, GIB / 2, "yes '[' |", "inspect /dev/stdin", "too little memory to read more");
     let endless = "cat witness.wtns /dev/zero |";
     run(&mut limited(&sandbox, 2 * GIB, endless, &piped(WITH_WITNESS)), 0);
 }

@@ -43,6 +43,7 @@ fn spellings(value: &Value) -> Vec<Vec<u8>> {
     let windows = format!("\n {value:#}\n\n").replace('\n', "\r\n");
     vec![
         format!("\u{feff}{windows}").into(),
+        format!("{}{value}", " ".repeat(300)).into(),
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
         respell(value, &str::to_owned).into(),
@@ -61,6 +62,19 @@ fn the_three_files_of_a_verification_mean_the_same() {
         names.iter().zip(&forms).for_each(|(name, forms)| sandbox.write(name, &forms[form]));
         sandbox.succeeds(VERIFY);
     }
+}
+
+#[test]
+fn the_padding_of_an_older_rapidsnark_is_ignored() {
+    let sandbox = Sandbox::new();
+    sandbox.succeeds("test-key --log-size 2 --out .");
+    sandbox.succeeds(PROVE);
+    for name in ["proof.json", "public.json"] {
+        sandbox.derive(name, name, |bytes| bytes.resize(2048, 0));
+    }
+    sandbox.succeeds(VERIFY);
+    sandbox.write("proof.json", "null");
+    sandbox.fails(VERIFY, "expected an object or an array");
 }
 
 #[test]

@@ -27,6 +27,7 @@ pub use algebra::{Combine, MatMul, Recurrence, Term};
 pub use commitment::{Barycentric, Deep, Fold, Gather, Grind, Merkle, Pick};
 #[doc(hidden)]
 pub use copiers::{MAX_COPIERS, copiers, on_copiers};
+#[doc(hidden)]
 pub use host::{host_memory_bytes, host_processor};
 pub use instruction::Instruction;
 pub use op::{

@@ -20,6 +20,7 @@ pub enum Error {
         ByteSize(*wanted),
         ByteSize(*budget)
     )]
+    #[non_exhaustive]
     TooLarge {
         /// `host`, `pinned` or `device`.
         memory: &'static str,

@@ -13,6 +13,7 @@ use crate::{Error, Result, lock};
 /// Where a job stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum State {
     /// None of its stages has begun.
     Queued,

@@ -23,6 +23,7 @@ use crate::{Context, Key, Registered, Result};
     serde::Deserialize,
 )]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Priority {
     /// After the others.
     Low,

@@ -3,6 +3,23 @@
 /// The result of reading, proving or verifying.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The wires that a message names.
+pub(crate) const SHOWN_WIRES: usize = 8;
+
+fn in_words(wires: &[usize]) -> String {
+    let (shown, rest) = wires.split_at(SHOWN_WIRES.min(wires.len()));
+    let mut shown = shown.to_vec();
+    shown.sort_unstable();
+    let listed: Vec<_> = shown.iter().map(usize::to_string).collect();
+    match &listed[..] {
+        [] => "no wire".to_owned(),
+        [only] => format!("wire {only}"),
+        several => {
+            format!("wires {}{}", several.join(", "), if rest.is_empty() { "" } else { ", ..." })
+        }
+    }
+}
+
 /// Why there is no proof, or why a proof is refused. No message holds a private value.
 ///
 /// An input is named by its path, or by its role if it came from memory.
@@ -45,7 +62,10 @@ pub enum Error {
         key: String,
     },
     /// The witness fails a constraint, and satisfies all before it.
-    #[error("{witness}: it fails constraint {index} of {circuit}, counted from 0, on {wires}")]
+    #[error(
+        "{witness}: it fails constraint {index} of {circuit}, counted from 0, on {}",
+        in_words(wires)
+    )]
     #[non_exhaustive]
     Constraint {
         /// The witness.
@@ -54,8 +74,8 @@ pub enum Error {
         circuit: String,
         /// The constraint's position, from 0.
         index: usize,
-        /// The numbers of the first few wires that occur in it, in words.
-        wires: String,
+        /// The first few wires that occur in it, but for wire 0.
+        wires: Vec<usize>,
     },
     /// A well-formed proof does not prove its public signals under the key.
     #[error("invalid proof: {0}")]

@@ -11,6 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// A reference string or a key is malformed, or its file cannot be read or written.
     #[error("{name}: {cause}")]
+    #[non_exhaustive]
     Input {
         /// Its path, or its role if it came from memory.
         name: String,
@@ -27,6 +28,7 @@ pub enum Error {
         needed.x.saturating_sub(1),
         needed.y.saturating_sub(1)
     )]
+    #[non_exhaustive]
     TooLarge {
         /// The least size that holds the polynomial.
         needed: Size,
@@ -40,6 +42,7 @@ pub enum Error {
         grid.x,
         grid.y
     )]
+    #[non_exhaustive]
     Remainder {
         /// The degrees of the two vanishing polynomials.
         grid: Size,

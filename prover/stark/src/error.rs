@@ -18,6 +18,7 @@ pub enum Error {
     Input(String),
     /// A table's AIR, height, trace or public values cannot be proved.
     #[error("table {table}: {cause}")]
+    #[non_exhaustive]
     Table {
         /// The table.
         table: usize,
@@ -26,6 +27,7 @@ pub enum Error {
     },
     /// A trace breaks a constraint. This is the first such row, and its first such constraint.
     #[error("table {table}: row {row} breaks constraint {constraint}")]
+    #[non_exhaustive]
     Constraint {
         /// The table.
         table: usize,
@@ -36,6 +38,7 @@ pub enum Error {
     },
     /// The lookups on a bus do not cancel.
     #[error("bus {bus:?} does not balance: sends and receives differ (tables {tables:?})")]
+    #[non_exhaustive]
     Unbalanced {
         /// The bus's name, or for example `local lookup 0`.
         bus: String,
@@ -48,6 +51,7 @@ pub enum Error {
          it past the degree that Plonky3 allows for; use the selector once, or raise the AIR's \
          `max_constraint_degree`"
     )]
+    #[non_exhaustive]
     TransitionDegree {
         /// The table.
         table: usize,

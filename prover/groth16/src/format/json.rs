@@ -56,6 +56,7 @@ pub(crate) enum Document {
 
 /// The fields that tell documents apart.
 #[derive(Deserialize)]
+#[serde(expecting = "an object or an array")]
 struct Outline {
     protocol: Option<String>,
     curve: Option<String>,
@@ -85,6 +86,8 @@ impl Document {
             return Err(refuse("it is empty".into()));
         }
         text.check_json(MAX_VALUES).map_err(|cause| Error::input(name, cause))?;
+        // Until October 2025, rapidsnark wrote its whole buffers.
+        let text = text.trim_end_matches('\0');
         let malformed = |error: serde_json::Error| match error.is_data() {
             true => refuse(error.to_string()),
             false => syntax_error(name, &error),
@@ -92,7 +95,7 @@ impl Document {
 
         let (mut found, mut curve) = (Some(Document::PublicSignals), None);
         if !text.trim_start().starts_with('[') {
-            let outline: Outline = serde_json::from_str(&text).map_err(malformed)?;
+            let outline: Outline = serde_json::from_str(text).map_err(malformed)?;
             if let Some(other) =
                 outline.protocol.filter(|name| !name.eq_ignore_ascii_case(PROTOCOL))
             {
@@ -112,7 +115,7 @@ impl Document {
             let other = other.description();
             return Err(refuse(format!("it looks like {other}; are the arguments swapped?")));
         }
-        Ok((serde_json::from_str(&text).map_err(malformed)?, curve))
+        Ok((serde_json::from_str(text).map_err(malformed)?, curve))
     }
 }
 

@@ -14,7 +14,7 @@ use lockstep_backend_api::{Curve, Source};
 use super::container::{R1CS, Reader, Sections};
 use super::source::{self, Memory};
 use crate::curve::{SCALAR_BYTES, is_reduced, with_curve};
-use crate::error::ensure;
+use crate::error::{SHOWN_WIRES, ensure};
 use crate::{Error, Result, Witness};
 
 pub(crate) const HEADER: u32 = 1;
@@ -23,8 +23,6 @@ pub(crate) const LABELS: u32 = 3;
 
 /// The bytes of a constraint without terms.
 const LEAST_BYTES: u64 = 12;
-/// The most wires that an error lists.
-const SHOWN_WIRES: usize = 8;
 
 /// An open constraint system in circom's `.r1cs` format, which says why a witness is bad.
 ///
@@ -99,7 +97,8 @@ impl R1cs {
             wires.clear();
             let mut sum = || self.sum::<F>(&mut reader, index, witness, &mut wires);
             if sum()? * sum()? * factor != sum()? {
-                return Err(self.failure(witness, index, wires));
+                let (witness, circuit) = (witness.name().to_owned(), self.name.clone());
+                return Err(Error::Constraint { witness, circuit, index, wires });
             }
         }
         ensure!(reader.is_done(), &self.name, "damaged: it holds more constraints than it claims");
@@ -133,19 +132,6 @@ impl R1cs {
             }
         }
         Ok(sum)
-    }
-
-    fn failure(&self, witness: &Witness, index: usize, mut wires: Vec<usize>) -> Error {
-        let more = if wires.drain(SHOWN_WIRES.min(wires.len())..).len() > 0 { ", ..." } else { "" };
-        wires.sort_unstable();
-        let listed: Vec<_> = wires.iter().map(usize::to_string).collect();
-        let wires = match &listed[..] {
-            [] => "no wire".to_owned(),
-            [only] => format!("wire {only}"),
-            several => format!("wires {}{more}", several.join(", ")),
-        };
-        let (witness, circuit) = (witness.name().to_owned(), self.name.clone());
-        Error::Constraint { witness, circuit, index, wires }
     }
 }
 

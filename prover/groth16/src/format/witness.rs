@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use lockstep_backend_api::{Buffer, ByteSize, Curve, Encoding, Queue, Source};
-use lockstep_files::Reader;
+use lockstep_files::{Reader, Text};
 use zeroize::Zeroizing;
 
 use super::container::{Section, Sections, WTNS, prime_bytes, write_section_header};
@@ -14,7 +14,7 @@ use super::source;
 use super::witness_json::{self, Array, Value};
 use crate::curve::{SCALAR_BYTES, is_reduced};
 use crate::error::ensure;
-use crate::{Error, PublicSignals, Result};
+use crate::{Error, PublicSignals, Result, Zkey};
 
 const HEADER: u32 = 1;
 const VALUES: u32 = 2;
@@ -39,14 +39,33 @@ enum Values {
 impl Witness {
     /// Reads a `.wtns` file or snarkjs's JSON array, either of which may be a pipe.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let name = path.as_ref().display().to_string();
+        Self::open_bounded(path.as_ref(), None)
+    }
+
+    /// Like [`open`](Self::open), and checks that the witness fits a key. JSON that is too long
+    /// for the key is refused before memory is taken for its values.
+    pub fn open_for(path: impl AsRef<Path>, key: &Zkey) -> Result<Self> {
+        let witness = Self::open_bounded(path.as_ref(), Some(key))?;
+        key.check(&witness).map(|()| witness)
+    }
+
+    fn open_bounded(path: &Path, key: Option<&Zkey>) -> Result<Self> {
+        let name = path.display().to_string();
         let refuse = |cause| Error::input(&name, cause);
-        let mut reader = Reader::open(path.as_ref()).map_err(refuse)?;
-        if witness_json::is_array(reader.start().map_err(refuse)?) {
-            let bytes = reader.finish(witness_json::MAX_FILE_BYTES).map_err(refuse)?;
-            return Self::read_json(bytes, &name);
+        let mut reader = Reader::open(path).map_err(refuse)?;
+        let is_blank = Text::first_mark(reader.start().map_err(refuse)?).is_none();
+        if !witness_json::is_array(
+            reader.up_to(if is_blank { 1 << 20 } else { 0 }).map_err(refuse)?,
+        ) {
+            return Self::read(&*source::adopt(reader, &name, &WTNS)?, &name);
         }
-        Self::read(&*source::adopt(reader, &name, &WTNS)?, &name)
+        let limit = witness_json::max_file_bytes(key.map(Zkey::wires));
+        let array = Array::new(&name, reader.finish(limit).map_err(refuse)?)?;
+        if let Some(key) = key.filter(|key| key.wires() != array.len) {
+            let (found, expected, key) = (array.len, key.wires(), key.name().to_owned());
+            return Err(Error::WitnessLength { witness: name.clone(), key, found, expected });
+        }
+        Self::filled(&name, None, array.len, &|own| array.read(own))
     }
 
     /// Reads the bytes of a `.wtns` file or of snarkjs's JSON array.

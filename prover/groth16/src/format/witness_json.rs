@@ -16,8 +16,11 @@ use crate::curve::SCALAR_BYTES;
 use crate::error::ensure;
 use crate::{Error, Result};
 
-/// The largest file, which holds 13 million full-size values.
-pub(super) const MAX_FILE_BYTES: u64 = 1 << 30;
+/// The largest file, which holds 13 million full-size values; or less, if the circuit is known.
+pub(super) fn max_file_bytes(wires: Option<usize>) -> u64 {
+    let mebibytes = wires.map_or(u64::MAX, |wires| (wires as u64).div_ceil(1024));
+    mebibytes.clamp(64, 1024) << 20
+}
 
 pub(super) type Value = [u8; SCALAR_BYTES];
 

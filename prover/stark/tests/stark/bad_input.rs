@@ -70,7 +70,7 @@ fn a_broken_constraint_is_named() {
     refused(alone(&damaged(airs::power(0, 2), 1)), "table 0: row 0 breaks constraint 0");
     for table in [damaged(airs::power(4, 9), 15), damaged(with_preprocessed(3, 0), 7)] {
         let result = batch(&[airs::squares(6, 3), vec![table]].concat());
-        assert!(matches!(result, Err(Error::Constraint { table: 2, row: 7, constraint: 0 })));
+        assert!(matches!(result, Err(Error::Constraint { table: 2, row: 7, constraint: 0, .. })));
     }
 }
 
@@ -144,7 +144,7 @@ fn is_transition_squared_never_gives_a_rejected_proof() {
     let (prepared, options) =
         (prepare(&DEVICE, PLAIN, &tables).unwrap(), ProveOptions::new().verify(false));
     let result = prepared.prove_with([&tables[0].trace], &[vec![]], &options);
-    assert!(matches!(result, Err(Error::TransitionDegree { table: 0, constraint: 1 })));
+    assert!(matches!(result, Err(Error::TransitionDegree { table: 0, constraint: 1, .. })));
     drop(prepared);
     // The remedy that the message gives.
     tables[0].air.degree = Some(3);
