@@ -113,7 +113,8 @@ fn parse(bytes: &[u8]) -> Result<Report, String> {
         format!("it is not a report from `lockstep conformance run --report FILE`: {why}")
     };
     let text = &Text::decode(bytes).map_err(|cause| foreign(&cause))?;
-    text.check_json(MAX_VALUES)?;
+    let blame = |cause: String| if text.contains(FORMAT) { cause } else { foreign(&cause) };
+    text.check_json(MAX_VALUES).map_err(blame)?;
     let damaged = |why: String| format!("the report is damaged: {why}");
 
     // The format and the version come first, since a newer file may differ in all the rest.
