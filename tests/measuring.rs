@@ -146,7 +146,7 @@ fn bad_options_are_named() {
         ("conformance run --report no/such/folder.json", "cannot write no/such/folder.json"),
         ("conformance diff Cargo.toml", "needs two reports"),
         ("conformance diff Cargo.toml Cargo.toml", "Cargo.toml: it is not a report"),
-        ("conformance diff absent.json Cargo.toml", "cannot read absent.json"),
+        ("conformance diff absent.json Cargo.toml", "absent.json: cannot read it"),
         ("conformance diff --html page.html a.json", "use `> page.html`"),
         ("conformance run --filter ntt,nope", "no case of the default suite matches \"nope\""),
     ] {
