@@ -212,6 +212,36 @@ fn nats_half_done_writes_are_mended() {
     rig.await_empty(&[WITNESSES]);
 }
 
+/// A killed NATS may count a message as delivered, and never deliver it again. A long delay does so.
+#[test]
+#[ignore = "needs nats-server"]
+fn nats_messages_that_never_come_again_are_replaced() {
+    let rig = Rig::new("", "");
+    let (worker, server) = (rig.worker("keys"), rig.server(""));
+    let accept = || server.accept("sudoku", WTNS, &example("witness.wtns"));
+    server.result(&accept());
+    rig.await_empty(&[QUEUE]);
+    worker.signal("TERM");
+    worker.exits_cleanly();
+
+    let names = rig.request(&format!("$JS.API.CONSUMER.NAMES.{QUEUE}"), "");
+    let consumer = format!("{QUEUE}.{}", names["consumers"][0].as_str().unwrap());
+    let [ended, live] = [(); 2].map(|()| {
+        let id = accept();
+        rig.request(&format!("$JS.API.CONSUMER.MSG.NEXT.{consumer}"), "1");
+        let last = &rig.request(&format!("$JS.API.CONSUMER.INFO.{consumer}"), "")["delivered"];
+        let numbers = format!("{}.{}", last["stream_seq"], last["consumer_seq"]);
+        rig.request(&format!("$JS.ACK.{consumer}.1.{numbers}.0.0"), "-NAK 1h");
+        id
+    });
+    assert_eq!(server.cancel(&ended)["state"], "cancelled");
+    assert_eq!(rig.request(&format!("$JS.API.CONSUMER.INFO.{consumer}"), "")["num_ack_pending"], 2);
+
+    let _worker = rig.worker("keys");
+    rig.verify("circuit.zkey", &server.result(&live));
+    rig.await_empty(&[QUEUE]);
+}
+
 #[test]
 #[ignore = "needs nats-server, and takes two minutes"]
 fn an_abandoned_upload_is_swept() {

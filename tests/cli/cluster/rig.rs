@@ -170,7 +170,7 @@ impl Rig {
         until("the job starts", || (self.starts() >= count).then_some(()));
     }
 
-    /// Sends a request in NATS's own protocol.
+    /// Sends a request in NATS's own protocol. An answer that is not JSON is null.
     pub fn request(&self, subject: &str, body: &str) -> Value {
         let mut socket = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
         socket.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
@@ -178,7 +178,7 @@ impl Rig {
         write!(socket, "CONNECT {{}}\r\nSUB test.reply 1\r\n{publish}\r\n").unwrap();
         let lines = BufReader::new(socket).lines().map(Result::unwrap);
         let reply = lines.skip_while(|line| !line.starts_with("MSG ")).nth(1).unwrap();
-        serde_json::from_str(&reply).unwrap()
+        serde_json::from_str(&reply).unwrap_or_default()
     }
 
     /// The state of a stream, with its subjects.

@@ -58,8 +58,8 @@ impl Intake {
         Intake {
             cluster,
             capacity: config.queue_jobs.get(),
-            disk: Ledger::new(config.result_lifetime),
-            memory: Ledger::new(PROVE_LIFETIME),
+            disk: Ledger::new(config.result_lifetime, config.nats.lease),
+            memory: Ledger::new(PROVE_LIFETIME, config.nats.lease),
             monitor,
             started: Timestamp::now(),
             seats: AtomicUsize::new(0),

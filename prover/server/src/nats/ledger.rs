@@ -9,6 +9,7 @@ use lockstep_engine::State;
 use super::link::unavailable;
 use super::record::Record;
 use super::store::Store;
+use super::strays::Strays;
 use crate::job::{JobId, Outcome, Receipt, Timestamp};
 use crate::lock;
 use crate::refusal::Refusal;
@@ -24,6 +25,7 @@ pub(super) struct Ledger {
     lifetime: Duration,
     pages: Mutex<Pages>,
     following: tokio::sync::Mutex<()>,
+    strays: Strays,
 }
 
 #[derive(Default)]
@@ -43,8 +45,13 @@ struct Pages {
 }
 
 impl Ledger {
-    pub fn new(lifetime: Duration) -> Self {
-        Ledger { lifetime, pages: Mutex::default(), following: tokio::sync::Mutex::default() }
+    pub fn new(lifetime: Duration, lease: Duration) -> Self {
+        Ledger {
+            lifetime,
+            pages: Mutex::default(),
+            following: tokio::sync::Mutex::default(),
+            strays: Strays::new(lease),
+        }
     }
 
     pub fn is_expired(&self, record: &Record) -> bool {
@@ -124,9 +131,7 @@ impl Ledger {
         let live: Vec<_> = lock(&self.pages).live.values().cloned().collect();
         let (lanes, enqueued): (HashSet<_>, HashSet<_>) =
             store.enqueued().await?.into_iter().unzip();
-        for lane in &lanes {
-            store.clear_acknowledged(lane).await?;
-        }
+        self.strays.clear(store, lanes).await?;
         for record in live.iter().filter(|record| !enqueued.contains(&record.id())) {
             match store.read(record.id()).await {
                 Ok(Some(now)) if now.outcome().is_none() => store.enqueue(&now.receipt).await?,

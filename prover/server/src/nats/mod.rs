@@ -24,6 +24,7 @@ mod log;
 mod objects;
 mod record;
 mod store;
+mod strays;
 mod task;
 mod worker;
 

@@ -3,14 +3,15 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use async_nats::Request as Call;
 use async_nats::jetstream::stream::{self, RetentionPolicy, StorageType};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use lockstep_engine::Priority;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::cluster::key_token;
-use super::link::Link;
+use super::link::{Link, RETRY};
 use super::log::{Log, Stored};
 use super::objects::Objects;
 use super::record::{Phase, Record, decode, encode};
@@ -19,6 +20,8 @@ use crate::refusal::Refusal;
 
 /// How often those who wait look for themselves.
 pub(super) const POLL: Duration = Duration::from_secs(1);
+/// How long a job's holder has to answer, which covers its reconnecting after NATS has restarted.
+pub(super) const HOLDER_GRACE: Duration = Duration::from_secs(3);
 /// Room for the results of a full queue.
 const RESERVE_BYTES: usize = 512 << 10;
 
@@ -192,16 +195,19 @@ impl Store {
         Ok(())
     }
 
-    /// Removes the messages of a lane that its consumer has left behind, as it may when NATS is
-    /// killed. They would never be delivered, and would keep their jobs from being queued again.
-    pub async fn clear_acknowledged(&self, lane: &Lane) -> Result<(), Refusal> {
-        // A lane has no consumer until a worker has asked for its jobs.
-        let Ok(consumer) = self.queue.stream.consumer_info(lane.name('_')).await else {
-            return Ok(());
-        };
-        self.queue
-            .delete_each(&self.queue_subject(lane, "*"), consumer.ack_floor.stream_sequence)
-            .await
+    /// Asks whether a worker runs the job. A lease also lapses while NATS itself is down.
+    pub async fn is_held(&self, id: JobId) -> Result<bool, Refusal> {
+        let (link, deadline) = (&self.link, Instant::now() + HOLDER_GRACE);
+        let subject = link.subject(format_args!("held.{id}"));
+        while Instant::now() < deadline {
+            let call = Call::new().timeout(Some(HOLDER_GRACE));
+            if link.client.send_request(subject.clone(), call).await.is_ok() {
+                return Ok(true);
+            }
+            link.connected()?;
+            sleep(RETRY).await;
+        }
+        Ok(false)
     }
 
     /// The jobs that have a message in the work queue, delivered or not.

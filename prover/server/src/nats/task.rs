@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::Request as Call;
 use async_nats::jetstream::{AckKind, Message};
 use lockstep_engine::{self as engine, Ticket};
 use tokio::sync::{RwLock, watch};
@@ -21,8 +20,6 @@ use crate::payload::{Buffer, Kind, Payload};
 use crate::prover::{self, Prover};
 use crate::refusal::Refusal;
 
-/// How long a job's holder has to answer, which covers its reconnecting after NATS has restarted.
-const HOLDER_GRACE: Duration = Duration::from_secs(3);
 /// How long a job that has failed waits for its next attempt.
 const BACKOFF: Duration = Duration::from_secs(1);
 
@@ -85,7 +82,7 @@ impl Task<'_> {
         let mut record = self.store.read(id).await?.ok_or(Refusal::UnknownJob)?;
         let was_running = match record.phase {
             Phase::Ended(ref outcome) => return self.end(&record, outcome.clone()).await,
-            Phase::Running { .. } if self.is_held(id).await? => return Ok(Verdict::Held),
+            Phase::Running { .. } if self.store.is_held(id).await? => return Ok(Verdict::Held),
             Phase::Running { .. } => true,
             Phase::Queued => false,
         };
@@ -112,21 +109,6 @@ impl Task<'_> {
             verdict = self.attempt(&record) => verdict,
             never = self.store.link.answer(calls) => match never {},
         }
-    }
-
-    /// Asks whether a worker runs the job. A lease also lapses while NATS itself is down.
-    async fn is_held(&self, id: JobId) -> Result<bool, Refusal> {
-        let (link, deadline) = (&self.store.link, Instant::now() + HOLDER_GRACE);
-        let subject = link.subject(format_args!("held.{id}"));
-        while Instant::now() < deadline {
-            let call = Call::new().timeout(Some(HOLDER_GRACE));
-            if link.client.send_request(subject.clone(), call).await.is_ok() {
-                return Ok(true);
-            }
-            link.connected()?;
-            sleep(RETRY).await;
-        }
-        Ok(false)
     }
 
     /// Counts an attempt and marks the job as ours, unless its record has changed.
