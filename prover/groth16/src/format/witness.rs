@@ -42,11 +42,13 @@ impl Witness {
         Self::open_bounded(path.as_ref(), None)
     }
 
-    /// Like [`open`](Self::open), and checks that the witness fits a key. JSON that is too long
-    /// for the key is refused before memory is taken for its values.
+    /// Like [`open`](Self::open), and checks that the witness fits a key, whose curve it takes. JSON
+    /// that is too long for the key is refused before memory is taken for its values.
     pub fn open_for(path: impl AsRef<Path>, key: &Zkey) -> Result<Self> {
         let witness = Self::open_bounded(path.as_ref(), Some(key))?;
-        key.check(&witness).map(|()| witness)
+        key.check(&witness)?;
+        // JSON's values are now known to be reduced, and need not be checked again.
+        Ok(Witness { curve: Some(key.curve()), ..witness })
     }
 
     fn open_bounded(path: &Path, key: Option<&Zkey>) -> Result<Self> {

@@ -39,6 +39,8 @@ pub(super) struct Array<'a> {
 impl<'a> Array<'a> {
     /// Checks the syntax, so that memory is taken only for values that exist.
     pub fn new(name: &'a str, bytes: &'a [u8]) -> Result<Self> {
+        let limit = max_file_bytes(None);
+        ensure!(bytes.len() as u64 <= limit, name, "it is over the limit of {} MiB", limit >> 20);
         let text = Text::decode(bytes).and_then(|text| text.check_json(usize::MAX).map(|()| text));
         let text = text.map_err(|cause| Error::input(name, cause))?;
         let mut array = Array { name, text, len: 0 };

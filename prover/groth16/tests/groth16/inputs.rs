@@ -171,6 +171,11 @@ fn a_json_witness_takes_the_curve_of_its_key() {
         witness.over(curve).unwrap().write(&mut wtns).unwrap();
         assert_eq!(wtns, case.wtns);
 
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, json(&values).wtns).unwrap();
+        let witness = Witness::open_for(&file, &case.open().unwrap().0).unwrap();
+        assert_eq!(witness.curve(), Some(curve));
+
         let prime = curve.scalar_field().modulus().prime;
         values[7] = num_bigint::BigUint::from_bytes_le(bytemuck::cast_slice(&prime)).to_string();
         assert_fails(json(&values).prove(), "the value of wire 7 is not below the field's prime");
