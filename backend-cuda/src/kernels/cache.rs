@@ -3,6 +3,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use lockstep_backend_api::{Error, Result};
 use sha2::{Digest, Sha256};
@@ -10,6 +11,10 @@ use sha2::{Digest, Sha256};
 const TAG: &[u8] = b"lockstep cubin 1";
 /// No cubin comes near this, so a larger file is not read.
 const MOST_BYTES: u64 = 256 << 20;
+/// Starts the name of a file that is being written.
+const PARTIAL: &str = ".partial-";
+/// A partial file of this age was left by a process that was stopped.
+const ABANDONED: Duration = Duration::from_secs(600);
 
 /// With the name in it, a whole file of another module or architecture counts as damaged.
 fn checksum(name: &str, cubin: &[u8]) -> [u8; 32] {
@@ -70,8 +75,10 @@ impl Cache {
     /// Readers see the whole file or none.
     pub fn put(&self, name: &str, cubin: &[u8]) -> Result<()> {
         let directory = self.create()?;
+        remove_abandoned(directory);
         let write = || {
             let mut builder = tempfile::Builder::new();
+            builder.prefix(PARTIAL);
             // A cache that is built into an image is read by another user.
             #[cfg(unix)]
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
@@ -83,17 +90,41 @@ impl Cache {
     }
 }
 
+fn remove_abandoned(directory: &Path) {
+    for file in std::fs::read_dir(directory).into_iter().flatten().flatten() {
+        let age = || file.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if file.file_name().to_string_lossy().starts_with(PARTIAL) && age() > Some(ABANDONED) {
+            let _ = std::fs::remove_file(file.path());
+        }
+    }
+}
+
 fn unwritable(directory: &Path, error: std::io::Error) -> Error {
     Error::Io(format!("cannot write the kernel cache {}: {error}", directory.display()))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::{Duration, Instant, SystemTime};
+    use std::time::{Instant, SystemTime};
 
     use lockstep_conformance::sample::Rng;
 
     use super::*;
+
+    #[test]
+    fn what_a_stopped_process_left_is_removed() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache::under(root.path());
+        let files =
+            [(".partial-old", 2), (".partial-new", 0), ("old.cubin", 2)].map(|(name, age)| {
+                let path = cache.create().unwrap().join(name);
+                let written = SystemTime::now() - age * ABANDONED;
+                std::fs::File::create(&path).unwrap().set_modified(written).unwrap();
+                path
+            });
+        cache.put("new.cubin", b"code").unwrap();
+        assert_eq!(files.map(|path| path.exists()), [false, true, true]);
+    }
 
     /// Each seed damages a file in a few ways. It is then read whole or not at all, and a new one
     /// takes its place.
