@@ -9,7 +9,7 @@ use lockstep::groth16::{
 };
 use lockstep::server::Config;
 use lockstep::{Curve, Device};
-use lockstep_conformance::Report;
+use lockstep_conformance::{Report, Support};
 use serde_json::Value;
 
 use crate::mutation::{Random, fuzzers};
@@ -24,6 +24,7 @@ fuzzers! {
     r1cs: seeded = 4000,
     proof_json: seeded = 400,
     report: seeded = 4000,
+    support: seeded = 2000,
     settings: seeded = 1000,
     stored_jobs: seeded = 6,
     #[ignore = "needs the example's generator, which scripts/tools.sh compiles"]
@@ -127,7 +128,7 @@ fn proof_json() -> impl Fn(&mut Random) -> bool {
     }
 }
 
-/// What is read is written again without loss.
+/// What is read is written again without loss, here and in a support file.
 fn report() -> impl Fn(&mut Random) -> bool {
     let text = format!("{:#}", samples::report(5));
     move |random| {
@@ -136,6 +137,19 @@ fn report() -> impl Fn(&mut Random) -> bool {
         assert_eq!(Report::from_json(&written).unwrap().to_json(), written);
         let cases = serde_json::from_str::<Value>(&written).unwrap()["cases"].take();
         assert_eq!(cases.as_array().unwrap().len(), report.cases.len());
+        true
+    }
+}
+
+fn support() -> impl Fn(&mut Random) -> bool {
+    const TEXT: &str = "# A backend\nlockstep-support 1\nntt: bn254 goldilocks\n\
+        msm: bn254-g1\ncase: lde/bn254/2^4\n";
+    let sandbox = Sandbox::new();
+    move |random| {
+        sandbox.write("support.txt", random.mutate_text(TEXT));
+        let Ok(support) = Support::open(sandbox.path("support.txt")) else { return false };
+        sandbox.write("support.txt", support.to_string());
+        assert_eq!(Support::open(sandbox.path("support.txt")).unwrap(), support);
         true
     }
 }
