@@ -15,22 +15,35 @@ use crate::memory::{Scratch, items_in};
 
 /// What the lines of one pass over the data share.
 pub struct Pass<'a, T> {
-    pub direction: Direction,
-    /// `k`, at least 1.
-    pub layers: u32,
+    /// `2^k`, at least 2.
+    pub len: usize,
     /// The distance between a line's cells.
     pub stride: usize,
-    /// The first `2^(k - 1)` powers of the root, or of its inverse, in bit-reversed order.
-    pub units: &'a [T],
-    /// A factor for every cell.
+    pub steps: &'a [Step<'a, T>],
+    /// A factor for every cell, after the steps.
     pub scale: Option<T>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    /// The shift is the coset, and the units are the first `2^(k - 1)` powers of the root in
+    /// bit-reversed order. For the inverse, both are inverted.
+    Butterflies(Direction),
+    /// Multiplies cell `i` by the shift and by unit `i`.
+    Weigh,
+}
+
+pub struct Step<'a, T> {
+    pub action: Action,
+    pub shifts: &'a [T],
+    pub units: &'a [T],
 }
 
 #[derive(Clone, Copy)]
 pub struct Line<T> {
     pub start: *mut T,
-    /// The coset, or its inverse. Equal shifts are best given at one address.
-    pub shift: *const T,
+    /// Its place among the shifts of each step.
+    pub shift: usize,
 }
 
 /// A thread's lines and scratch. The scratch holds `2 * MAX_WIDTH` lines.
@@ -45,10 +58,10 @@ pub struct Tile<'a, T> {
 const LOOKAHEAD: usize = 8;
 
 /// # Safety
-/// The lines are writable, disjoint, and used by no other thread. Their shifts are readable.
+/// The lines are writable, disjoint, and used by no other thread.
 #[inline(always)]
 pub unsafe fn transform<F: Lanes>(pass: &Pass<'_, F::Cell>, tile: &mut Tile<'_, F::Cell>) {
-    let (len, packs) = (1 << pass.layers, tile.lines.len().div_ceil(F::WIDTH));
+    let (len, packs) = (pass.len, tile.lines.len().div_ceil(F::WIDTH));
     let (twiddles, data) = items_in::<F>(tile.scratch).split_at_mut(len);
     let data = &mut data[..packs * len];
     // Spare lanes repeat the last line.
@@ -67,21 +80,29 @@ pub unsafe fn transform<F: Lanes>(pass: &Pass<'_, F::Cell>, tile: &mut Tile<'_, 
             data[pack * len + index] = unsafe { F::gather(|lane| cell(pack, lane, index)) };
         }
     }
-    for (data, lines) in data.chunks_exact_mut(len).zip(lines.chunks_exact(F::WIDTH)) {
-        if lines.iter().zip(&*tile.cached).any(|(line, &cached)| line.shift != cached) {
-            tile.cached.iter_mut().zip(lines).for_each(|(cached, line)| *cached = line.shift);
-            // SAFETY: shifts are readable.
-            fill_twiddles(twiddles, unsafe { F::gather(|lane| lines[lane].shift) }, pass.units);
-        }
-        match pass.direction {
-            Direction::Forward => forward(data, twiddles),
-            Direction::Inverse => inverse(data, twiddles),
-        }
-        if let Some(scale) = &pass.scale {
-            let scale = F::splat(scale);
-            for value in data {
-                *value = value.mul(&scale);
+    for step in pass.steps {
+        for (data, lines) in data.chunks_exact_mut(len).zip(lines.chunks_exact(F::WIDTH)) {
+            let shift = |lane: usize| &raw const step.shifts[lines[lane].shift];
+            if (0..F::WIDTH).any(|lane| tile.cached[lane] != shift(lane)) {
+                (0..F::WIDTH).for_each(|lane| tile.cached[lane] = shift(lane));
+                // SAFETY: the shifts are in a slice.
+                fill_twiddles(twiddles, unsafe { F::gather(shift) }, step);
             }
+            match step.action {
+                Action::Butterflies(Direction::Forward) => forward(data, twiddles),
+                Action::Butterflies(Direction::Inverse) => inverse(data, twiddles),
+                Action::Weigh => {
+                    for (value, weight) in data.iter_mut().zip(&*twiddles) {
+                        *value = weight.mul(value);
+                    }
+                }
+            }
+        }
+    }
+    if let Some(scale) = &pass.scale {
+        let scale = F::splat(scale);
+        for value in &mut *data {
+            *value = value.mul(&scale);
         }
     }
     for index in 0..len {
@@ -95,15 +116,16 @@ pub unsafe fn transform<F: Lanes>(pass: &Pass<'_, F::Cell>, tile: &mut Tile<'_, 
     }
 }
 
-/// The layer of `b` blocks gets `twiddles[b..2 * b]`.
+/// The layer of `b` blocks gets `twiddles[b..2 * b]`, and weights take all of them.
 #[inline(always)]
-fn fill_twiddles<F: Lanes>(twiddles: &mut [F], mut shift: F, units: &[F::Cell]) {
-    let mut blocks = twiddles.len() / 2;
-    while blocks > 0 {
-        for (twiddle, unit) in twiddles[blocks..2 * blocks].iter_mut().zip(units) {
+fn fill_twiddles<F: Lanes>(mut twiddles: &mut [F], mut shift: F, step: &Step<'_, F::Cell>) {
+    let mut count = step.units.len();
+    while twiddles.len() > 1 {
+        let (rest, last) = twiddles.split_at_mut(twiddles.len() - count);
+        for (twiddle, unit) in last.iter_mut().zip(step.units) {
             *twiddle = shift.mul(&F::splat(unit));
         }
-        (shift, blocks) = (shift.square(), blocks / 2);
+        (twiddles, shift, count) = (rest, shift.square(), count / 2);
     }
 }
 

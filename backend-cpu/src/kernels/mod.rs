@@ -12,7 +12,7 @@ mod runs;
 
 use std::marker::PhantomData;
 
-pub use butterflies::{Line, Pass, Tile};
+pub use butterflies::{Action, Line, Pass, Step, Tile};
 pub use field::FieldKernels;
 pub use group::{Addition, GroupKernels, MAX_BATCH, Point};
 pub use interpreter::Frame;

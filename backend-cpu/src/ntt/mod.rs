@@ -2,43 +2,26 @@
 //!
 //! The forward transform goes from natural to bit-reversed order and the inverse back; other
 //! orders cost a permutation. The layers of butterflies are grouped into passes over the data.
-//! After `l` layers, block `j` of the `2^l` is an independent transform on the coset of
-//! `shift * root^reverse(j)`, so a pass is many small transforms of strided lines, and a coset is
-//! free. Twiddles are made as they are needed, and no table outlives the call.
 
+mod pass;
 pub mod permute;
-
-use std::ops::Range;
 
 use bytemuck::Pod;
 use lockstep_backend_api::raw::{Lde, Ntt};
-use lockstep_backend_api::{Direction, Order, Result, Scalar};
-use permute::{reverse, reverse_rows, reverse_slice};
+use lockstep_backend_api::{Direction, LdeOptions, Order, Result, Scalar};
+use pass::Layers;
+pub use pass::workspace;
+use permute::reverse_rows;
 
-use crate::arithmetic::MAX_WIDTH;
-use crate::context::{Context, chunk};
-use crate::kernels::{FieldKernels, Line, Pass, Tile};
-use crate::memory::{Array, Matrix};
+use crate::context::Context;
+use crate::kernels::FieldKernels;
+use crate::memory::Matrix;
 use crate::transfer::copy;
-use crate::vector::{cell, powers};
-
-/// The most layers in a pass: a tile of that many fits in L2.
-const MAX_LAYERS: u32 = 10;
-
-/// Cells in one job.
-const GRAIN: usize = 4096;
-
-pub fn workspace<T>(context: &Context, field: &dyn FieldKernels<T>, rows: usize) -> usize {
-    let line = rows.min(1 << MAX_LAYERS);
-    let tables = (rows >> (MAX_LAYERS / 2)) + line;
-    context.threads() * field.scratch_bytes(2 * MAX_WIDTH * line) + tables * size_of::<T>()
-}
+use crate::vector::cell;
 
 /// The butterflies of one direction on one coset. For the inverse, `root` and `shift` are
 /// inverted.
-struct Transform<'a, T> {
-    context: &'a Context,
-    field: &'a dyn FieldKernels<T>,
+struct Transform<T> {
     direction: Direction,
     root: T,
     shift: T,
@@ -46,86 +29,28 @@ struct Transform<'a, T> {
     scale: Option<T>,
 }
 
-impl<'a, T: Pod + Sync> Transform<'a, T> {
-    fn forward(
-        context: &'a Context,
-        field: &'a dyn FieldKernels<T>,
-        root: &Scalar,
-        shift: T,
-    ) -> Self {
-        let (direction, root) = (Direction::Forward, cell(root));
-        Transform { context, field, direction, root, shift, scale: None }
+impl<T: Pod + Sync> Transform<T> {
+    fn forward(root: T, shift: T) -> Self {
+        Transform { direction: Direction::Forward, root, shift, scale: None }
     }
 
     /// The inverse on `rows` rows, for which `root` is the root.
-    fn inverse(
-        context: &'a Context,
-        field: &'a dyn FieldKernels<T>,
-        root: &Scalar,
-        shift: T,
-        rows: usize,
-    ) -> Self {
+    fn inverse(field: &dyn FieldKernels<T>, root: &Scalar, shift: T, rows: usize) -> Self {
         let rows = cell(&Scalar::from_u64(root.field(), rows as u64));
         let [root, shift, scale] = [cell(root), shift, rows].map(|value| field.inverse(&value));
-        Transform { context, field, direction: Direction::Inverse, root, shift, scale: Some(scale) }
+        Transform { direction: Direction::Inverse, root, shift, scale: Some(scale) }
     }
 
-    /// Runs all layers but the first `skipped`.
-    ///
     /// # Safety
-    /// Nothing else uses the matrix.
-    unsafe fn run(&self, data: Matrix<'_, T>, skipped: u32) -> Result<()> {
-        let layers = data.rows.ilog2() - skipped;
-        // One pass over few columns would leave lanes and threads idle.
-        let starved = layers >= 6 && data.columns << skipped < MAX_WIDTH * self.context.threads();
-        let passes = layers.div_ceil(MAX_LAYERS).max(if starved { 2 } else { 0 });
-        let boundary = |pass: u32| skipped + layers * pass / passes;
-        for step in 0..passes {
-            let pass = if self.direction == Direction::Forward { step } else { passes - 1 - step };
-            let scale = self.scale.filter(|_| pass == 0);
+    /// Nothing else uses the matrix of the passes.
+    unsafe fn run(&self, passes: &[Layers<'_, T>]) -> Result<()> {
+        let Transform { direction, root, shift, scale } = *self;
+        for step in 0..passes.len() {
+            let pass = if direction == Direction::Forward { step } else { passes.len() - 1 - step };
+            let table = passes[pass].butterflies(direction, root, shift)?;
             // SAFETY: the caller's promise.
-            unsafe { self.pass(data, boundary(pass)..boundary(pass + 1), scale) }?;
+            unsafe { passes[pass].run(&[table], scale.filter(|_| pass == 0)) }?;
         }
-        Ok(())
-    }
-
-    /// # Safety
-    /// Nothing else uses the matrix.
-    unsafe fn pass(&self, data: Matrix<'_, T>, layers: Range<u32>, scale: Option<T>) -> Result<()> {
-        let Transform { context, field, direction, root, shift, .. } = *self;
-        let (blocks, len) = (1 << layers.start, 1 << layers.len());
-        let stride = data.rows >> layers.end;
-        let mut tables = Array::<T>::new(&context.meter, blocks + len / 2, "twiddles")?;
-        let (shifts, units) = tables.split_at_mut(blocks);
-        let sequence = [shift, root].map(|base| field.pow(&base, stride));
-        // SAFETY: the table is borrowed exclusively.
-        unsafe { powers(context, field, sequence, Matrix::over(shifts, blocks, 1)) };
-        field.powers(units, &field.one(), &field.pow(&root, data.rows / len));
-        reverse_slice(units);
-        let pass = Pass { direction, layers: layers.len() as u32, stride, units, scale };
-
-        // Lines go block by block, so that a thread keeps its twiddles as long as it can.
-        let (shifts, per_block) = (&*shifts, data.columns * stride);
-        let line_at = |index: usize| {
-            let (block, within) = (index / per_block, index % per_block);
-            let row = block * len * stride + within % stride;
-            let shift = &shifts[reverse(block, layers.start)];
-            Line { start: data.column(within / stride).wrapping_add(row), shift }
-        };
-        let (lines, grain) = (blocks * per_block, (GRAIN / len).max(MAX_WIDTH));
-        let (count, bytes) = (lines.div_ceil(grain), field.scratch_bytes(2 * MAX_WIDTH * len));
-        let mut workspace = context.workspace(count, bytes, "NTT workspace")?;
-        context.share(&mut workspace, count, &|jobs, scratch| {
-            let cached = &mut [std::ptr::null(); MAX_WIDTH];
-            for first in jobs.flat_map(|job| chunk(job, grain, lines).step_by(MAX_WIDTH)) {
-                let filled = MAX_WIDTH.min(lines - first);
-                let tile: [_; MAX_WIDTH] =
-                    std::array::from_fn(|i| line_at(first + i.min(filled - 1)));
-                let tile = &mut Tile { lines: &tile[..filled], scratch, cached };
-                // SAFETY: the lines of a pass partition the matrix, and each is in one job.
-                unsafe { field.butterflies(&pass, tile) };
-            }
-        });
         Ok(())
     }
 }
@@ -140,9 +65,9 @@ pub unsafe fn ntt<T: Pod + Sync>(
     let (data, options) = (Matrix::of(&arguments.data)?, &arguments.options);
     let (root, shift) = (&options.root, cell(&options.shift));
     let (transform, takes) = match options.direction {
-        Direction::Forward => (Transform::forward(context, field, root, shift), Order::Natural),
+        Direction::Forward => (Transform::forward(cell(root), shift), Order::Natural),
         Direction::Inverse => {
-            (Transform::inverse(context, field, root, shift, data.rows), Order::BitReversed)
+            (Transform::inverse(field, root, shift, data.rows), Order::BitReversed)
         }
     };
     // SAFETY: the data is this queue's.
@@ -150,12 +75,47 @@ pub unsafe fn ntt<T: Pod + Sync>(
         if options.input != takes {
             reverse_rows(context, data);
         }
-        transform.run(data, 0)?;
+        transform.run(&Layers::group(context, field, data, 0))?;
         if options.output == takes {
             reverse_rows(context, data);
         }
     }
     Ok(())
+}
+
+/// Takes values to those on the coset of the same size, in natural order.
+///
+/// The forward butterflies on the inverted root give `n` times the coefficients, in bit-reversed
+/// order, and the inverse ones on the root evaluate those. So nothing is permuted, and the two
+/// transforms meet in one pass.
+///
+/// # Safety
+/// Nothing else uses the matrix.
+unsafe fn move_to_coset<T: Pod + Sync>(
+    context: &Context,
+    field: &dyn FieldKernels<T>,
+    data: Matrix<'_, T>,
+    options: &LdeOptions,
+) -> Result<()> {
+    let passes = Layers::group(context, field, data, 0);
+    let Some((inner, outer)) = passes.split_last() else { return Ok(()) };
+    let rows = cell(&Scalar::from_u64(options.root.field(), data.rows as u64));
+    let (root, one) = (cell(&options.root), field.one());
+    let down = Transform::forward(field.inverse(&root), one);
+    let up = Transform { direction: Direction::Inverse, ..Transform::forward(root, one) };
+    // SAFETY: the caller's promise.
+    unsafe {
+        down.run(outer)?;
+        inner.run(
+            &[
+                inner.butterflies(down.direction, down.root, one)?,
+                inner.weights(field.inverse(&rows), cell(&options.shift))?,
+                inner.butterflies(up.direction, up.root, one)?,
+            ],
+            None,
+        )?;
+        up.run(outer)
+    }
 }
 
 /// # Safety
@@ -173,14 +133,18 @@ pub unsafe fn lde<T: Pod + Sync>(
         if !arguments.input.is(&arguments.output) {
             copy(context, input, coefficients);
         }
+        if blowup == 1 && options.output == Order::Natural {
+            return move_to_coset(context, field, output, options);
+        }
         reverse_rows(context, coefficients);
-        Transform::inverse(context, field, &small_root, field.one(), rows).run(coefficients, 0)?;
+        let passes = Layers::group(context, field, coefficients, 0);
+        Transform::inverse(field, &small_root, field.one(), rows).run(&passes)?;
         // On coefficients that are padded with zeros, the first layers would only make copies.
         for filled in (0..blowup.ilog2()).map(|layer| rows << layer) {
             copy(context, output.slice(0..filled), output.slice(filled..2 * filled));
         }
-        Transform::forward(context, field, &options.root, cell(&options.shift))
-            .run(output, blowup.ilog2())?;
+        let passes = Layers::group(context, field, output, blowup.ilog2());
+        Transform::forward(cell(&options.root), cell(&options.shift)).run(&passes)?;
         if options.output == Order::Natural {
             reverse_rows(context, output);
         }
