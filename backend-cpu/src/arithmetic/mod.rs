@@ -1,7 +1,7 @@
 //! Field arithmetic on one or more elements at a time.
 //!
 //! Every type here reads and writes the stored form (Montgomery with `R = 2^(64 * limbs)`) and
-//! keeps its values fully reduced, so all instruction sets agree bit for bit and no data is ever
+//! stores only fully reduced values, so all instruction sets agree bit for bit and no data is ever
 //! converted. Unreduced input gives unspecified values, but nothing branches to a panic on it.
 //!
 //! The types of an instruction set that the processor lacks must not be used. Only
@@ -138,6 +138,40 @@ pub trait Lanes: Pod + Send + Sync {
 pub trait BaseLanes: Lanes {
     /// `a[0] * b[0] + a[1] * b[1]`, for the price of one reduction.
     fn dot(a: &[Self; 2], b: &[Self; 2]) -> Self;
+}
+
+/// The steps of a transform, which may leave values loose: not fully reduced. A reduced value is
+/// also a loose one. A value goes through at most 32 of these before it is tightened.
+pub trait Loose: Lanes {
+    /// A reduced value in the form that the other methods multiply by. Its product with a reduced
+    /// value has that form too.
+    #[inline(always)]
+    fn factor(&self) -> Self {
+        *self
+    }
+
+    #[inline(always)]
+    fn times(&self, factor: &Self) -> Self {
+        factor.mul(self)
+    }
+
+    /// `low + factor * high` and `low - factor * high`.
+    #[inline(always)]
+    fn split(low: &Self, high: &Self, factor: &Self) -> [Self; 2] {
+        let product = factor.mul(high);
+        [low.add(&product), low.sub(&product)]
+    }
+
+    /// `low + high` and `factor * (low - high)`.
+    #[inline(always)]
+    fn join(low: &Self, high: &Self, factor: &Self) -> [Self; 2] {
+        [low.add(high), factor.mul(&low.sub(high))]
+    }
+
+    #[inline(always)]
+    fn tighten(&self) -> Self {
+        *self
+    }
 }
 
 /// Starts to fetch the cache line at `address`, which need not be valid.

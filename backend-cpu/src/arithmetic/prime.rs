@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use ark_ff::MontConfig;
 use bytemuck::{Pod, Zeroable};
 
-use super::{BaseLanes, Lanes, Mask, gcd};
+use super::{BaseLanes, Lanes, Loose, Mask, gcd};
 
 /// A prime below `2^(64 * N - 1)`, laid out for assembly.
 #[repr(C)]
@@ -123,6 +123,8 @@ impl<C: MontConfig<N>, I: Limbs<N>, const N: usize> Lanes for Prime<C, I, N> {
         Self::new(std::array::from_fn(pick))
     }
 }
+
+impl<C: MontConfig<N>, I: Limbs<N>, const N: usize> Loose for Prime<C, I, N> {}
 
 impl<C: MontConfig<N>, I: Limbs<N>, const N: usize> BaseLanes for Prime<C, I, N> {
     #[inline(always)]

@@ -10,7 +10,7 @@ use super::portable::Portable;
 use super::prime::Prime;
 use super::quadratic::Quadratic;
 use super::wide::Wide;
-use super::{Lanes, Mask};
+use super::{Lanes, Loose, Mask};
 use crate::Isa;
 
 trait Samples: Field + Stored {
@@ -93,6 +93,41 @@ fn loose_products_agree<F: Lanes, A: Samples>() {
     }
 }
 
+/// Runs of the longest allowed length. Sums of a value with itself make it grow fastest.
+fn loose_butterflies_agree<F: Loose, A: Samples>() {
+    let (samples, rng) = (A::samples(), &mut ark_std::test_rng());
+    let starts = samples.windows(F::WIDTH).step_by(F::WIDTH).flat_map(|it| [it; 8]).enumerate();
+    for (round, start) in starts {
+        let other = &samples[rng.gen_range(0..samples.len() - F::WIDTH)..][..F::WIDTH];
+        let mut wanted: Vec<_> = start.iter().zip(other).map(|(&a, &b)| [a, b]).collect();
+        let [mut low, mut high] = [start, other].map(pack::<F, A>);
+        for _ in 0..32 {
+            let twiddle = samples[rng.gen_range(0..samples.len())];
+            let factor = pack::<F, A>(&[A::ONE]).factor().mul(&pack(&[twiddle]));
+            let kind = if round % 8 < 4 { round % 8 } else { rng.gen_range(0..5) };
+            [low, high] = match kind {
+                0 => F::split(&low, &high, &factor),
+                1 => F::split(&high, &low, &factor),
+                2 => F::join(&low, &high, &factor),
+                3 => F::join(&low, &low, &factor),
+                _ => [high, low.times(&factor)],
+            };
+            for pair in &mut wanted {
+                let [a, b] = *pair;
+                *pair = match kind {
+                    0 => [a + twiddle * b, a - twiddle * b],
+                    1 => [b + twiddle * a, b - twiddle * a],
+                    2 => [a + b, twiddle * (a - b)],
+                    3 => [a + a, A::ZERO],
+                    _ => [b, a * twiddle],
+                };
+            }
+            expect("low", low.tighten(), wanted.iter().map(|pair| pair[0]));
+            expect("high", high.tighten(), wanted.iter().map(|pair| pair[1]));
+        }
+    }
+}
+
 /// Uploads rely on the product's reducing any 256-bit integer.
 fn reduces<F: Lanes<Cell = [u64; 4]>, A: Samples + ark_ff::PrimeField>() {
     let rng = &mut ark_std::test_rng();
@@ -126,6 +161,8 @@ macro_rules! tests {
             agrees::<Quadratic<BlsFq>, bls::Fq2>();
             loose_products_agree::<BnFq, bn::Fq>();
             loose_products_agree::<BlsFq, bls::Fq>();
+            loose_butterflies_agree::<BnFr, bn::Fr>();
+            loose_butterflies_agree::<BlsFr, bls::Fr>();
             reduces::<BnFr, bn::Fr>();
             reduces::<BlsFr, bls::Fr>();
         }

@@ -10,7 +10,7 @@
 
 use lockstep_backend_api::Direction;
 
-use crate::arithmetic::{Lanes, MAX_WIDTH, prefetch};
+use crate::arithmetic::{Loose, MAX_WIDTH, prefetch};
 use crate::memory::{Scratch, items_in};
 
 /// What the lines of one pass over the data share.
@@ -60,7 +60,7 @@ const LOOKAHEAD: usize = 8;
 /// # Safety
 /// The lines are writable, disjoint, and used by no other thread.
 #[inline(always)]
-pub unsafe fn transform<F: Lanes>(pass: &Pass<'_, F::Cell>, tile: &mut Tile<'_, F::Cell>) {
+pub unsafe fn transform<F: Loose>(pass: &Pass<'_, F::Cell>, tile: &mut Tile<'_, F::Cell>) {
     let (len, packs) = (pass.len, tile.lines.len().div_ceil(F::WIDTH));
     let (twiddles, data) = items_in::<F>(tile.scratch).split_at_mut(len);
     let data = &mut data[..packs * len];
@@ -93,16 +93,16 @@ pub unsafe fn transform<F: Lanes>(pass: &Pass<'_, F::Cell>, tile: &mut Tile<'_, 
                 Action::Butterflies(Direction::Inverse) => inverse(data, twiddles),
                 Action::Weigh => {
                     for (value, weight) in data.iter_mut().zip(&*twiddles) {
-                        *value = weight.mul(value);
+                        *value = value.times(weight);
                     }
                 }
             }
         }
     }
     if let Some(scale) = &pass.scale {
-        let scale = F::splat(scale);
+        let scale = F::splat(scale).factor();
         for value in &mut *data {
-            *value = value.mul(&scale);
+            *value = value.times(&scale);
         }
     }
     for index in 0..len {
@@ -111,49 +111,46 @@ pub unsafe fn transform<F: Lanes>(pass: &Pass<'_, F::Cell>, tile: &mut Tile<'_, 
                 prefetch(cell(pack, lane, index + LOOKAHEAD));
             }
             // SAFETY: the cell is in a line, and lanes that share one are equal.
-            unsafe { data[pack * len + index].scatter(|lane| cell(pack, lane, index)) };
+            unsafe { data[pack * len + index].tighten().scatter(|lane| cell(pack, lane, index)) };
         }
     }
 }
 
 /// The layer of `b` blocks gets `twiddles[b..2 * b]`, and weights take all of them.
 #[inline(always)]
-fn fill_twiddles<F: Lanes>(mut twiddles: &mut [F], mut shift: F, step: &Step<'_, F::Cell>) {
+fn fill_twiddles<F: Loose>(mut twiddles: &mut [F], mut shift: F, step: &Step<'_, F::Cell>) {
     let mut count = step.units.len();
     while twiddles.len() > 1 {
         let (rest, last) = twiddles.split_at_mut(twiddles.len() - count);
+        let factor = shift.factor();
         for (twiddle, unit) in last.iter_mut().zip(step.units) {
-            *twiddle = shift.mul(&F::splat(unit));
+            *twiddle = factor.mul(&F::splat(unit));
         }
         (twiddles, shift, count) = (rest, shift.square(), count / 2);
     }
 }
 
 #[inline(always)]
-fn forward<F: Lanes>(data: &mut [F], twiddles: &[F]) {
+fn forward<F: Loose>(data: &mut [F], twiddles: &[F]) {
     for layer in 0..data.len().ilog2() {
         let half = data.len() >> (layer + 1);
         for (block, twiddle) in data.chunks_exact_mut(2 * half).zip(&twiddles[1 << layer..]) {
             let (low, high) = block.split_at_mut(half);
             for (low, high) in low.iter_mut().zip(high) {
-                let product = twiddle.mul(high);
-                *high = low.sub(&product);
-                *low = low.add(&product);
+                [*low, *high] = F::split(low, high, twiddle);
             }
         }
     }
 }
 
 #[inline(always)]
-fn inverse<F: Lanes>(data: &mut [F], twiddles: &[F]) {
+fn inverse<F: Loose>(data: &mut [F], twiddles: &[F]) {
     for layer in (0..data.len().ilog2()).rev() {
         let half = data.len() >> (layer + 1);
         for (block, twiddle) in data.chunks_exact_mut(2 * half).zip(&twiddles[1 << layer..]) {
             let (low, high) = block.split_at_mut(half);
             for (low, high) in low.iter_mut().zip(high) {
-                let difference = low.sub(high);
-                *low = low.add(high);
-                *high = twiddle.mul(&difference);
+                [*low, *high] = F::join(low, high, twiddle);
             }
         }
     }

@@ -4,7 +4,7 @@ use lockstep_backend_api::Result;
 
 use super::{Frame, Over, Pass, Tile, butterflies, interpreter};
 use crate::algebra::Runs;
-use crate::arithmetic::{Lanes, MAX_WIDTH};
+use crate::arithmetic::{Lanes, Loose, MAX_WIDTH};
 use crate::memory::{Scratch, items_in};
 
 /// The kernels of a field whose stored form is `T`.
@@ -43,7 +43,7 @@ pub trait FieldKernels<T>: Runs<T> {
     unsafe fn interpret(&self, frame: &Frame<'_, T>, scratch: &mut Scratch) -> Result<()>;
 }
 
-impl<F: Lanes> FieldKernels<F::Cell> for Over<F> {
+impl<F: Loose> FieldKernels<F::Cell> for Over<F> {
     fn scratch_bytes(&self, cells: usize) -> usize {
         cells.next_multiple_of(MAX_WIDTH) / F::WIDTH * size_of::<F>()
     }

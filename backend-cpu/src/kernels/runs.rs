@@ -4,7 +4,7 @@ use bytemuck::bytes_of;
 
 use super::{FieldKernels, Over};
 use crate::algebra::Runs;
-use crate::arithmetic::{Lanes, MAX_WIDTH};
+use crate::arithmetic::{Lanes, Loose, MAX_WIDTH};
 
 /// Sets each pack of cells to `value` of it and the same pack of `others`.
 #[inline(always)]
@@ -14,7 +14,7 @@ fn update<F: Lanes>(cells: &mut [F::Cell], others: &[F::Cell], value: impl Fn(F,
     }
 }
 
-impl<F: Lanes> Runs<F::Cell> for Over<F> {
+impl<F: Loose> Runs<F::Cell> for Over<F> {
     fn width(&self) -> usize {
         F::WIDTH
     }

@@ -3,6 +3,8 @@
 //! Vector `i` holds limb `i` of all eight. `K` limbs divide a product by `2^(52 * K)`, which is
 //! more than the stored form's `2^(64 * N)`, so one factor is first shifted up by the difference.
 
+mod loose;
+
 use std::marker::PhantomData;
 
 use ark_ff::MontConfig;
@@ -141,19 +143,18 @@ impl<C: MontConfig<N>, V: Vector, const N: usize, const K: usize> Wide<C, V, N, 
         *top = top.add_high(a[K - 1], factor);
     }
 
-    /// One term or two, with interleaved Montgomery reduction. A limb collects at most `6 * K`
-    /// halves of products, so it stays below `2^58`.
+    /// One term or two, divided by `2^(52 * K)` with interleaved Montgomery reduction. A limb
+    /// collects at most `6 * K` halves of products, so it stays below `2^58`.
     #[inline(always)]
-    fn sum_of_products<const TERMS: usize>(a: [&Self; TERMS], b: [&Self; TERMS]) -> [V; K] {
+    fn montgomery<const TERMS: usize>(a: [&[V; K]; TERMS], b: [&[V; K]; TERMS]) -> [V; K] {
         let zero = V::zeroed();
-        let (first, second) = (b[0].shifted(), b[TERMS - 1].shifted());
         let (mut sum, mut prime) = ([zero; K], [zero; K]);
         unroll!(i in K => { prime[i] = V::splat(Self::PRIME[i]) });
         unroll!(i in K => {
             let mut top = zero;
-            Self::add_row(&mut sum, &mut top, &a[0].0, first[i]);
+            Self::add_row(&mut sum, &mut top, a[0], b[0][i]);
             if const { TERMS == 2 } {
-                Self::add_row(&mut sum, &mut top, &a[TERMS - 1].0, second[i]);
+                Self::add_row(&mut sum, &mut top, a[TERMS - 1], b[TERMS - 1][i]);
             }
             let quotient = zero.add_low(sum[0], V::splat(C::INV & LIMB_MASK));
             Self::add_row(&mut sum, &mut top, &prime, quotient);
@@ -257,7 +258,7 @@ where
     fn mul(&self, other: &Self) -> Self {
         V::enter(
             #[inline(always)]
-            || Self::reduce_once(Self::sum_of_products([self], [other])),
+            || Self::reduce_once(Self::montgomery([&self.0], [&other.shifted()])),
         )
     }
 
@@ -266,7 +267,7 @@ where
         const { assert!(has_two_spare_bits(&C::MODULUS.0)) };
         V::enter(
             #[inline(always)]
-            || Self::carry(Self::sum_of_products([self], [other])),
+            || Self::carry(Self::montgomery([&self.0], [&other.shifted()])),
         )
     }
 
@@ -319,7 +320,10 @@ where
     fn dot(a: &[Self; 2], b: &[Self; 2]) -> Self {
         V::enter(
             #[inline(always)]
-            || Self::reduce_once(Self::sum_of_products([&a[0], &a[1]], [&b[0], &b[1]])),
+            || {
+                let b = [&b[0].shifted(), &b[1].shifted()];
+                Self::reduce_once(Self::montgomery([&a[0].0, &a[1].0], b))
+            },
         )
     }
 }
