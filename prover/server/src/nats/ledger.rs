@@ -123,15 +123,20 @@ impl Ledger {
             self.remove_payloads(store).await?;
             self.requeue(store).await
         };
-        // An outage is no evidence that an upload was given up.
-        swept.await.inspect_err(|_| lock(&self.pages).orphans.clear())
+        // An outage is no evidence that an upload was given up, or that a message has strayed.
+        swept.await.inspect_err(|_| {
+            lock(&self.pages).orphans.clear();
+            self.strays.forget();
+        })
     }
 
     async fn requeue(&self, store: &Store) -> Result<(), Refusal> {
         let live: Vec<_> = lock(&self.pages).live.values().cloned().collect();
-        let (lanes, enqueued): (HashSet<_>, HashSet<_>) =
+        let (lanes, mut enqueued): (HashSet<_>, HashSet<_>) =
             store.enqueued().await?.into_iter().unzip();
-        self.strays.clear(store, lanes).await?;
+        for id in self.strays.clear(store, lanes).await? {
+            enqueued.remove(&id);
+        }
         for record in live.iter().filter(|record| !enqueued.contains(&record.id())) {
             match store.read(record.id()).await {
                 Ok(Some(now)) if now.outcome().is_none() => store.enqueue(&now.receipt).await?,

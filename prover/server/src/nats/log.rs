@@ -7,6 +7,7 @@ use async_nats::jetstream::{self, ErrorCode};
 use async_nats::{HeaderMap, header};
 use bytes::Bytes;
 use futures_util::TryStreamExt;
+use futures_util::stream::{BoxStream, try_unfold};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
@@ -82,6 +83,21 @@ impl Log {
         found(request.send().await)
     }
 
+    /// The messages under `filter`, up to and with the number `through`.
+    pub fn each<'a>(
+        &'a self,
+        filter: &'a str,
+        through: u64,
+    ) -> BoxStream<'a, Result<Stored, Refusal>> {
+        Box::pin(try_unfold(1, move |from| async move {
+            let next = self.next(filter, from).await?.filter(|next| next.sequence <= through);
+            Ok(next.map(|message| {
+                let after = message.sequence + 1;
+                (message, after)
+            }))
+        }))
+    }
+
     /// Each subject under `filter` that has messages, and their number.
     pub async fn subjects(&self, filter: &str) -> Result<Vec<(String, usize)>, Refusal> {
         self.link.connected()?;
@@ -120,14 +136,7 @@ impl Log {
 
     /// Does what [`purge`](Self::purge) does, but reads each message.
     pub async fn delete_each(&self, filter: &str, through: u64) -> Result<(), Refusal> {
-        let mut from = 1;
-        while let Some(Stored { sequence, .. }) = self.next(filter, from).await?
-            && sequence <= through
-        {
-            self.delete(sequence).await?;
-            from = sequence + 1;
-        }
-        Ok(())
+        self.each(filter, through).try_for_each(|message| self.delete(message.sequence)).await
     }
 }
 
