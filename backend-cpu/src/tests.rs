@@ -167,6 +167,32 @@ fn an_extension_by_a_large_blowup_keeps_to_its_plan() -> Result<()> {
     Ok(())
 }
 
+/// The plan knows only the output's height.
+#[test]
+fn extensions_of_few_large_values_keep_to_their_plans() -> Result<()> {
+    let (device, field) = (device(Isa::Portable, 1), Field::Bn254Fr);
+    let (queue, [one, shift]) = (device.queue()?, [1, 5].map(|x| Scalar::from_u64(field, x)));
+    device.meter().set_poison(true);
+    for (from, to) in [(0, 0), (1, 1), (2, 2), (0, 12), (1, 11), (1, 17), (3, 17), (6, 17)] {
+        let [input, output] = [from, to].map(|log| queue.alloc(field, 1 << log, 2, "x").unwrap());
+        let expected = queue.alloc(field, 1 << to, 2, "expected")?;
+        // These are the values of the polynomial x, or of 1 if there is one row.
+        let root = shift.root_of_unity(to)?;
+        let (first, ratio) = if from == 0 { (one, one) } else { (shift, root) };
+        for column in 0..2 {
+            queue.powers(one, root.pow(1 << (to - from)), input.view().column(column)?)?;
+            queue.powers(first, ratio, expected.view().column(column)?)?;
+        }
+        let workspace = device.plan(&[Work::new(Operation::Lde, field, 1 << to, 2)])?;
+        device.meter().set_limit(device.meter().counters().device_bytes + workspace);
+        queue.lde(input.view(), output.view(), LdeOptions::new(root, shift))?;
+        device.meter().set_limit(u64::MAX);
+        let bytes = |buffer: &Buffer| queue.download(buffer.view(), Encoding::Stored);
+        assert!(bytes(&output)? == bytes(&expected)?, "2^{from} to 2^{to}");
+    }
+    Ok(())
+}
+
 #[test]
 fn plans_take_any_shape_and_refuse_the_wrong_element() {
     use Operation::*;

@@ -9,8 +9,8 @@ pub mod permute;
 use bytemuck::Pod;
 use lockstep_backend_api::raw::{Lde, Ntt};
 use lockstep_backend_api::{Direction, LdeOptions, Order, Result, Scalar};
-use pass::Layers;
 pub use pass::workspace;
+use pass::{Layers, shortest_block};
 use permute::reverse_rows;
 
 use crate::context::Context;
@@ -139,11 +139,16 @@ pub unsafe fn lde<T: Pod + Sync>(
         reverse_rows(context, coefficients);
         let passes = Layers::group(context, field, coefficients, 0);
         Transform::inverse(field, &small_root, field.one(), rows).run(&passes)?;
+        let block = rows.max(shortest_block(output.rows));
+        for column in 0..output.columns {
+            output.column(column).add(rows).write_bytes(0, block - rows);
+        }
         // On coefficients that are padded with zeros, the first layers would only make copies.
-        for filled in (0..blowup.ilog2()).map(|layer| rows << layer) {
+        let skipped = (output.rows / block).ilog2();
+        for filled in (0..skipped).map(|layer| block << layer) {
             copy(context, output.slice(0..filled), output.slice(filled..2 * filled));
         }
-        let passes = Layers::group(context, field, output, blowup.ilog2());
+        let passes = Layers::group(context, field, output, skipped);
         Transform::forward(cell(&options.root), cell(&options.shift)).run(&passes)?;
         if options.output == Order::Natural {
             reverse_rows(context, output);

@@ -19,6 +19,9 @@ use crate::vector::powers;
 /// The most layers in a pass: a tile of that many fits in L2.
 const MAX_LAYERS: u32 = 10;
 
+/// The fewest cells in a line of a long transform's last pass, whose table has a shift for each.
+const MIN_LINE: usize = 1 << (MAX_LAYERS / 2);
+
 /// The most steps in a pass.
 const MAX_STEPS: usize = 3;
 
@@ -27,8 +30,13 @@ const GRAIN: usize = 4096;
 
 pub fn workspace<T>(context: &Context, field: &dyn FieldKernels<T>, rows: usize) -> usize {
     let line = rows.min(1 << MAX_LAYERS);
-    let tables = MAX_STEPS * ((rows >> (MAX_LAYERS / 2)) + line);
+    let tables = MAX_STEPS * (rows.div_ceil(MIN_LINE) + line);
     context.threads() * field.scratch_bytes(2 * MAX_WIDTH * line) + tables * size_of::<T>()
+}
+
+/// The shortest blocks from which a transform of `rows` may start, and keep to its [`workspace`].
+pub fn shortest_block(rows: usize) -> usize {
+    (rows >> MAX_LAYERS).min(MIN_LINE)
 }
 
 /// What a [`Step`] borrows: a shift for each block, and then the units.
