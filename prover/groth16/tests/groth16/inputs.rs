@@ -158,6 +158,15 @@ fn witness_values_must_be_reduced_and_start_with_one() {
 }
 
 #[test]
+fn json_in_memory_has_the_limit_of_a_file() {
+    // Zeros take no memory until they are written.
+    let mut bytes = vec![0; (1 << 30) + 1];
+    bytes[0] = b'[';
+    assert_fails(Witness::from_bytes(&bytes), "it is over the limit of 1024 MiB");
+    assert_fails(Witness::from_owner(bytes), "it is over the limit of 1024 MiB");
+}
+
+#[test]
 fn a_json_witness_takes_the_curve_of_its_key() {
     for &curve in Curve::ALL {
         let case = Case::small(curve);
