@@ -43,6 +43,9 @@ impl Support {
         }
         let mut support = Support::default();
         for (number, line) in lines {
+            if line.contains(|c: char| c.is_control() && c != '\t') {
+                return Err(format!("line {number} holds a control character"));
+            }
             let (key, words) = line
                 .split_once(':')
                 .ok_or_else(|| format!("line {number} is not `OPERATION: NAMES`"))?;
@@ -194,6 +197,7 @@ mod tests {
             ("ntt: babybear", "starts with `lockstep-support 1`"),
             ("lockstep-support 2", "its version is 2"),
             ("lockstep-support 1\n\nntt babybear", "line 3 is not"),
+            ("lockstep-support 1\nntt: baby\0bear", "line 2 holds a control character"),
         ] {
             assert!(Support::parse(text).unwrap_err().contains(cause), "{text}");
         }
