@@ -73,7 +73,7 @@ install_packages() {
     "${apt[@]}" install --no-install-recommends "$@"
 }
 
-need cargo "Rust 1.89 or later"
+need cargo "Rust 1.93 or later"
 need "${CC:-cc}" "a C compiler, such as gcc"
 need curl curl
 need node "Node.js 18 or later, with npm"
