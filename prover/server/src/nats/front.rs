@@ -73,19 +73,25 @@ impl Front {
     }
 }
 
-/// Runs until the runtime is dropped.
+/// Runs until the runtime is dropped. A sweep may take seconds, so the ledgers do not wait for it.
 async fn keep_books(intake: Arc<Intake>) {
-    let mut swept = Instant::now();
-    loop {
-        sleep(RETRY).await;
-        let mut kept = intake.follow().await;
-        if swept.elapsed() >= SWEEP {
-            for Book { store, ledger } in intake.books() {
-                kept = kept.and(ledger.sweep(store).await);
-            }
-            swept = Instant::now();
+    let sweep = || async {
+        let mut swept = Ok(());
+        for Book { store, ledger } in intake.books() {
+            swept = swept.and(ledger.sweep(store).await);
         }
-        if let Err(refusal) = kept {
+        swept
+    };
+    tokio::join!(repeat(&intake, RETRY, || intake.follow()), repeat(&intake, SWEEP, sweep));
+}
+
+async fn repeat<F>(intake: &Intake, pause: Duration, chore: impl Fn() -> F)
+where
+    F: Future<Output = Result<(), Refusal>>,
+{
+    loop {
+        sleep(pause).await;
+        if let Err(refusal) = chore().await {
             intake.cluster.link.complaints.warn(format!("cannot follow the jobs: {refusal}"));
             let _ = intake.cluster.create().await;
         }
