@@ -226,7 +226,7 @@ fn nats_messages_that_never_come_again_are_replaced() {
 
     let names = rig.request(&format!("$JS.API.CONSUMER.NAMES.{QUEUE}"), "");
     let consumer = format!("{QUEUE}.{}", names["consumers"][0].as_str().unwrap());
-    let [ended, live] = [(); 2].map(|()| {
+    let [ended, live @ ..] = [(); 6].map(|()| {
         let id = accept();
         rig.request(&format!("$JS.API.CONSUMER.MSG.NEXT.{consumer}"), "1");
         let last = &rig.request(&format!("$JS.API.CONSUMER.INFO.{consumer}"), "")["delivered"];
@@ -235,11 +235,32 @@ fn nats_messages_that_never_come_again_are_replaced() {
         id
     });
     assert_eq!(server.cancel(&ended)["state"], "cancelled");
-    assert_eq!(rig.request(&format!("$JS.API.CONSUMER.INFO.{consumer}"), "")["num_ack_pending"], 2);
+    assert_eq!(rig.request(&format!("$JS.API.CONSUMER.INFO.{consumer}"), "")["num_ack_pending"], 6);
 
     let _worker = rig.worker("keys");
-    rig.verify("circuit.zkey", &server.result(&live));
+    for id in &live {
+        rig.verify("circuit.zkey", &server.result(id));
+    }
     rig.await_empty(&[QUEUE]);
+    // Seven jobs, and one more message for each that was live.
+    assert_eq!(rig.stream(QUEUE)["last_seq"], 7 + live.len());
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn nats_messages_of_running_and_waiting_jobs_stay() {
+    let rig = Rig::new("[nats]\nworker_jobs = 1", "");
+    rig.add_gate();
+    let (_worker, server) = (rig.worker("keys"), rig.server(""));
+    let ids = [(); 2].map(|()| server.accept("gate", JSON, b"{}"));
+    rig.await_starts(1);
+    // Two looks for strays, which are 8 s apart.
+    assert_eq!(server.get(&format!("/v1/jobs/{}?wait=22", ids[0])).1["state"], "running");
+    assert_eq!(rig.stream(QUEUE)["last_seq"], 2);
+    rig.open_gate();
+    for id in &ids {
+        rig.verify("circuit.zkey", &server.result(id));
+    }
 }
 
 #[test]
