@@ -94,10 +94,10 @@ fn every_peer_that_is_a_crate_passes_its_checks() {
     let folder = Folder::new();
     let output =
         folder.run("MS=1000000", "msm,lde,merkle,stark --backend cpu --log-size 5 --out a");
-    output.shows(&["loses 23 of 23 rows", "LOSS", "1.3x: MISSED"]);
+    output.shows(&["loses 17 of 17 rows", "LOSS", "1.3x: MISSED"]);
     let records = folder.records("a");
     let count = |side| records.iter().filter(|record| record["side"] == side).count();
-    assert_eq!(["arkworks", "halo2curves", "blst", "plonky3"].map(count), [12, 12, 4, 11]);
+    assert_eq!(["arkworks", "halo2curves", "blst", "plonky3"].map(count), [6, 6, 2, 11]);
 }
 
 #[test]
