@@ -1,7 +1,7 @@
 //! Measures each reader on a file of the usual size, and on one at least ten times as large.
 //!
-//! `cargo bench --bench growth` prints the processor time and the peak memory of each, in a process
-//! of its own. It needs Linux, and 2 GB in the temporary folder.
+//! `cargo bench --bench growth` prints the processor time and the peak memory of each, from the median
+//! of three processes. It needs Linux, and 2 GB in the temporary folder.
 
 mod samples;
 
@@ -109,6 +109,15 @@ fn usage() -> [f64; 2] {
     [time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6, kibibytes * 1024.0 / 1e6]
 }
 
+/// The [`usage`] of a process that runs one of the [`READERS`].
+fn measure(index: usize, folder: &Path) -> [f64; 2] {
+    let mut child = Command::new(env::current_exe().unwrap());
+    let output = child.args(["--reader", &index.to_string()]).current_dir(folder).output().unwrap();
+    let (name, errors) = (READERS[index].0, String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success(), "{name}: {errors}");
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
 fn main() {
     let arguments: Vec<_> = env::args().skip(1).collect();
     if let [flag, index] = &arguments[..]
@@ -129,11 +138,10 @@ fn main() {
     println!("| Reader | File, MB | Processor time, ms | Peak memory, MB |\n|---|---|---|---|");
     for (index, (name, file, _)) in READERS.iter().enumerate() {
         let [usual, large] = folders.each_ref().map(|folder| {
-            let mut child = Command::new(env::current_exe().unwrap());
-            let output =
-                child.args(["--reader", &index.to_string()]).current_dir(folder).output().unwrap();
-            assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
-            let [time, memory]: [f64; 2] = serde_json::from_slice(&output.stdout).unwrap();
+            // A virtual machine's first touch of a page can cost more than the reading.
+            let mut runs = [(); 3].map(|()| measure(index, folder.path()));
+            runs.sort_by(|a, b| a[0].total_cmp(&b[0]));
+            let [time, memory] = runs[1];
             [size(&folder.path().join(file)) as f64 / 1e6, time, memory]
         });
         let cell = |(usual, large): (f64, f64)| {
