@@ -1,7 +1,8 @@
 //! Which job a worker takes next.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_nats::jetstream;
 use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
@@ -17,12 +18,18 @@ use crate::refusal::Refusal;
 /// Whose turn it is to be asked first. So when all wait they get 4, 2 and 1 jobs of 7.
 const TURNS: [Priority; 7] = [High, Normal, High, Low, High, Normal, High];
 
+/// NATS answers a request that cannot wait from a count of messages, which may be too low and stay
+/// so. Only for one that can wait does it search the stream. A lane that seems empty is searched
+/// this often, and a search that finds nothing holds up the other lanes for this long.
+const SEARCH_EVERY: Duration = Duration::from_secs(5);
+const SEARCH_TIME: Duration = Duration::from_millis(10);
+
 /// A store's index in [`Cluster::stores`], and one of its lanes.
 type Place = (usize, Lane);
 
 pub(super) struct Lanes {
     lease: Duration,
-    consumers: HashMap<Place, PullConsumer>,
+    consumers: HashMap<Place, Consumer>,
     /// How many jobs have been taken, and how many when each lane last gave one.
     taken: usize,
     served: HashMap<Place, usize>,
@@ -75,25 +82,49 @@ impl Lanes {
         store: &Store,
         place: &Place,
     ) -> Result<Option<jetstream::Message>, Refusal> {
-        if !self.consumers.contains_key(place) {
-            // Deliveries are not limited here: a job's record counts its attempts.
-            let config = pull::Config {
-                durable_name: Some(place.1.name('_')),
-                filter_subject: store.queue_subject(&place.1, "*"),
-                ack_policy: AckPolicy::Explicit,
-                ack_wait: self.lease,
-                max_ack_pending: -1,
-                ..Default::default()
-            };
-            let consumer = store.queue.stream.create_consumer(config).await.map_err(unavailable)?;
-            self.consumers.insert(place.clone(), consumer);
-        }
-        let fetch = async {
-            let batch = self.consumers[place].fetch().max_messages(1).messages().await;
-            batch.map_err(unavailable)?.next().await.transpose().map_err(unavailable)
+        let consumer = match self.consumers.entry(place.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                // Deliveries are not limited here: a job's record counts its attempts.
+                let config = pull::Config {
+                    durable_name: Some(place.1.name('_')),
+                    filter_subject: store.queue_subject(&place.1, "*"),
+                    ack_policy: AckPolicy::Explicit,
+                    ack_wait: self.lease,
+                    max_ack_pending: -1,
+                    ..Default::default()
+                };
+                let pull = store.queue.stream.create_consumer(config).await.map_err(unavailable)?;
+                unknown.insert(Consumer { pull, searched: Instant::now() })
+            }
         };
-        timeout(PATIENCE, fetch).await.map_err(unavailable)?
+        timeout(PATIENCE, consumer.next()).await.map_err(unavailable)?
     }
+}
+
+struct Consumer {
+    pull: PullConsumer,
+    /// When a search last found nothing.
+    searched: Instant,
+}
+
+impl Consumer {
+    async fn next(&mut self) -> Result<Option<jetstream::Message>, Refusal> {
+        let counted = first(self.pull.fetch()).await?;
+        if counted.is_some() || self.searched.elapsed() < SEARCH_EVERY {
+            return Ok(counted);
+        }
+        let found = first(self.pull.fetch().expires(SEARCH_TIME)).await?;
+        if found.is_none() {
+            self.searched = Instant::now();
+        }
+        Ok(found)
+    }
+}
+
+async fn first(fetch: pull::FetchBuilder<'_>) -> Result<Option<jetstream::Message>, Refusal> {
+    let mut batch = fetch.max_messages(1).messages().await.map_err(unavailable)?;
+    batch.next().await.transpose().map_err(unavailable)
 }
 
 #[cfg(test)]

@@ -64,9 +64,7 @@ impl Strays {
             let subject = store.queue_subject(&lane, "*");
             store.queue.delete_each(&subject, consumer.ack_floor.stream_sequence).await?;
             if is_due {
-                // A consumer that counts no more messages refuses to look for any.
-                let is_done = consumer.num_pending == 0;
-                let through = if is_done { u64::MAX } else { consumer.delivered.stream_sequence };
+                let through = consumer.delivered.stream_sequence;
                 passed.extend(store.queue.each(&subject, through).try_collect::<Vec<_>>().await?);
             }
         }
