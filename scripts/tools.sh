@@ -50,6 +50,10 @@ has_nats_server() {
     command -v nats-server >/dev/null
 }
 
+has_newer_nats_server() {
+    has_nats_server && [[ $(nats-server --version) != *v2.9.* ]]
+}
+
 # What circom's native generators are built with.
 has_circom_toolchain() {
     command -v make >/dev/null && command -v nasm >/dev/null &&

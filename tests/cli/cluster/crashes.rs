@@ -4,7 +4,9 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
-use super::rig::{JSON, Rig, WTNS, call, example, until};
+use serde_json::json;
+
+use super::rig::{JSON, Rig, WTNS, example, offer, until};
 use super::{QUEUE, RECORDS, WITNESSES};
 
 /// Clients submit without pause, and repeat what was not answered, while each kind of process is
@@ -23,10 +25,8 @@ fn nats_server_and_worker_are_killed_under_load() {
 
     let submit = |name: &str| {
         until("the job is accepted", || {
-            let url = format!("{}/v1/keys/circuit/jobs", url.lock().unwrap());
-            let (status, answer) = call("POST", &url, &[("idempotency-key", name)], &witness);
-            assert!(matches!(status, 0 | 202 | 429 | 503), "{status} {answer}");
-            Some(answer["id"].as_str()?.to_owned())
+            let url = url.lock().unwrap().clone();
+            offer(&url, "circuit", name, &witness)
         })
     };
     let mut early = Vec::new();
@@ -224,8 +224,7 @@ fn nats_messages_that_never_come_again_are_replaced() {
     worker.signal("TERM");
     worker.exits_cleanly();
 
-    let names = rig.request(&format!("$JS.API.CONSUMER.NAMES.{QUEUE}"), "");
-    let consumer = format!("{QUEUE}.{}", names["consumers"][0].as_str().unwrap());
+    let consumer = rig.consumer();
     let [ended, live @ ..] = [(); 6].map(|()| {
         let id = accept();
         rig.request(&format!("$JS.API.CONSUMER.MSG.NEXT.{consumer}"), "1");
@@ -244,6 +243,74 @@ fn nats_messages_that_never_come_again_are_replaced() {
     rig.await_empty(&[QUEUE]);
     // Seven jobs, and one more message for each that was live.
     assert_eq!(rig.stream(QUEUE)["last_seq"], 7 + live.len());
+}
+
+/// A consumer that is inspected while a message is deleted may count one too few from then on.
+#[test]
+#[ignore = "needs nats-server 2.10 or later"]
+fn newer_jetstream_delivers_a_message_that_it_does_not_count() {
+    let rig = Rig::new("", "");
+    let (worker, server) = (rig.worker("keys"), rig.server(""));
+    let accept = || server.accept("sudoku", WTNS, &example("witness.wtns"));
+    server.result(&accept());
+    rig.await_empty(&[QUEUE]);
+    // A new worker would declare the consumer again, which has it count anew.
+    worker.signal("STOP");
+
+    let inspect = format!("$JS.API.CONSUMER.INFO.{}", rig.consumer());
+    let filter = rig.request(&inspect, "")["config"]["filter_subject"].clone();
+    let subject = filter.as_str().unwrap().replace('*', "filler");
+    let is_uncounted = || rig.request(&inspect, "")["num_pending"] == 0;
+    until("the count is wrong", || {
+        let request = json!({ "seq": rig.request(&subject, "filler")["seq"], "no_erase": true });
+        // Counting lags behind storing.
+        let is_wrong = (0..20).all(|_| is_uncounted());
+        thread::scope(|scope| {
+            if !is_wrong {
+                scope.spawn(|| (0..4).for_each(|_| drop(rig.request(&inspect, ""))));
+            }
+            rig.request(&format!("$JS.API.STREAM.MSG.DELETE.{QUEUE}"), &request.to_string());
+        });
+        is_wrong.then_some(())
+    });
+
+    let id = accept();
+    assert!(is_uncounted());
+    worker.signal("CONT");
+    rig.verify("circuit.zkey", &server.result(&id));
+    rig.verify("circuit.zkey", &server.result(&accept()));
+}
+
+#[test]
+#[ignore = "needs nats-server 2.10 or later"]
+fn newer_jetstream_with_three_replicas_works_without_any_one() {
+    const NODES: usize = 3;
+    let mut rig = Rig::replicated(NODES);
+    let (_workers, server) = ([rig.worker("keys"), rig.worker("keys")], rig.server(""));
+    let (witness, mut results) = (example("witness.wtns"), Vec::new());
+    for node in 0..NODES {
+        rig.await_nodes();
+        let submit = |job: usize| {
+            let name = format!("{node}-{job}");
+            until("the job is accepted", || offer(&server.url, "sudoku", &name, &witness))
+        };
+        let mut ids: Vec<_> = (0..6).map(submit).collect();
+        rig.kill_node(node);
+        ids.extend((6..9).map(submit));
+        results.extend(ids.into_iter().map(|id| (server.result(&id), id)));
+        let proved = || Some(server.post("sudoku/prove", WTNS, &witness));
+        let (_, answer) = until("memory is back", || proved().filter(|answer| answer.0 != 503));
+        rig.verify("circuit.zkey", &answer);
+        rig.start_node(node);
+    }
+    rig.await_nodes();
+    for (result, id) in &results {
+        rig.verify("circuit.zkey", result);
+        assert_eq!(server.result(id), *result);
+    }
+    rig.await_empty(&[QUEUE, WITNESSES]);
+    let info = rig.request(&format!("$JS.API.STREAM.INFO.{RECORDS}"), "");
+    assert_eq!(info["config"]["num_replicas"], NODES);
 }
 
 #[test]

@@ -1,18 +1,19 @@
-//! A NATS server, servers and workers, each a real process on a free loopback port.
+//! NATS, servers and workers, each a real process on a free loopback port.
 
-use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use lockstep::groth16::{Proof, PublicSignals, Zkey};
 use serde_json::Value;
 
+use super::QUEUE;
 use crate::sandbox::{EXAMPLE, Sandbox, run};
 
 pub const WTNS: &str = "application/octet-stream";
@@ -70,13 +71,19 @@ impl Drop for Process {
     }
 }
 
-pub struct Rig {
-    nats: Option<Process>,
-    /// 0 until NATS has chosen one.
+/// One nats-server.
+#[derive(Default)]
+struct Node {
+    process: Option<Process>,
+    /// 0 until it has chosen one.
     port: u16,
+}
+
+pub struct Rig {
+    nodes: Vec<Node>,
     /// The part of the URL before the host.
     pub login: &'static str,
-    processes: Cell<usize>,
+    processes: AtomicUsize,
     pub sandbox: Sandbox,
 }
 
@@ -84,38 +91,76 @@ impl Rig {
     /// `settings` is the text of every server's and worker's TOML file, and may end in the table
     /// `[nats]`. `nats` is the text of NATS's own file. The folder `keys` holds the key `sudoku`.
     pub fn new(settings: &str, nats: &str) -> Self {
+        Rig::with_nodes(settings, &[nats.to_owned()])
+    }
+
+    /// With a NATS cluster, each node of which holds every stream.
+    pub fn replicated(nodes: usize) -> Self {
+        // The nodes must know each other's ports before they start.
+        let held: Vec<_> = (0..nodes).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
+        let addresses: Vec<_> = held.into_iter().map(|held| held.local_addr().unwrap()).collect();
+        let routes: Vec<_> = addresses.iter().map(|address| format!("nats://{address}")).collect();
+        let config = |own| {
+            let cluster = format!("name: test, listen: {own}, routes: {routes:?}");
+            format!("http_port: -1\ncluster {{ {cluster} }}")
+        };
+        let configs: Vec<_> = addresses.iter().map(config).collect();
+        Rig::with_nodes(&format!("[nats]\nreplicas = {nodes}\nattempts = 10"), &configs)
+    }
+
+    fn with_nodes(settings: &str, configs: &[String]) -> Self {
         let sandbox = Sandbox::new();
         let table = if settings.contains("[nats]") { "" } else { "[nats]" };
         sandbox.write("lockstep.toml", format!("{settings}\n{table}\nlease_seconds = 1\n"));
-        sandbox.write("nats.conf", format!("server_name: test\n{nats}\n"));
-        let mut rig = Rig { nats: None, port: 0, login: "", processes: Cell::new(0), sandbox };
+        let mut rig = Rig { nodes: Vec::new(), login: "", processes: AtomicUsize::new(0), sandbox };
         rig.add_sudoku("keys", "sudoku");
-        rig.start_nats();
+        for (node, config) in configs.iter().enumerate() {
+            rig.sandbox.write(&format!("{node}.conf"), format!("server_name: n{node}\n{config}\n"));
+            rig.nodes.push(Node::default());
+            rig.start_node(node);
+        }
         rig
     }
 
     fn spawn(&self, mut command: Command) -> Process {
-        let log = self.sandbox.path(&format!("{}.log", self.processes.get()));
-        self.processes.set(self.processes.get() + 1);
+        let number = self.processes.fetch_add(1, Ordering::Relaxed);
+        let log = self.sandbox.path(&format!("{number}.log"));
         let child = command.stderr(File::create(&log).unwrap()).spawn();
         Process { child: child.unwrap_or_else(|error| panic!("{command:?}: {error}")), log }
     }
 
-    pub fn start_nats(&mut self) {
-        let port = if self.port == 0 { -1 } else { i32::from(self.port) };
-        let arguments = format!("-js -sd store -a 127.0.0.1 -p {port} -c nats.conf");
+    pub fn start_node(&mut self, node: usize) {
+        let port = Some(self.nodes[node].port).filter(|&port| port != 0).map_or(-1, i32::from);
+        let arguments = format!("-js -sd store{node} -a 127.0.0.1 -p {port} -c {node}.conf");
         let mut nats = self.spawn(self.sandbox.program("nats-server", &arguments));
-        self.port = nats.says("client connections on 127.0.0.1:").parse().unwrap();
+        let port = nats.says("client connections on 127.0.0.1:").parse().unwrap();
         nats.says("Server is ready");
-        self.nats = Some(nats);
+        self.nodes[node] = Node { process: Some(nats), port };
+    }
+
+    /// Waits until each node of a [replicated](Self::replicated) rig has caught up.
+    pub fn await_nodes(&mut self) {
+        for process in self.nodes.iter_mut().flat_map(|node| &mut node.process) {
+            let url = format!("http://{}/healthz", process.says("http monitor on "));
+            until("a node is healthy", || (call("GET", &url, &[], b"").0 == 200).then_some(()));
+        }
+    }
+
+    pub fn kill_node(&mut self, node: usize) {
+        self.nodes[node].process = None;
+    }
+
+    pub fn start_nats(&mut self) {
+        (0..self.nodes.len()).for_each(|node| self.start_node(node));
     }
 
     pub fn kill_nats(&mut self) {
-        self.nats = None;
+        (0..self.nodes.len()).for_each(|node| self.kill_node(node));
     }
 
     pub fn url(&self) -> String {
-        format!("nats://{}127.0.0.1:{}", self.login, self.port)
+        let url = |node: &Node| format!("nats://{}127.0.0.1:{}", self.login, node.port);
+        self.nodes.iter().map(url).collect::<Vec<_>>().join(",")
     }
 
     pub fn server(&self, options: &str) -> Server {
@@ -172,13 +217,19 @@ impl Rig {
 
     /// Sends a request in NATS's own protocol. An answer that is not JSON is null.
     pub fn request(&self, subject: &str, body: &str) -> Value {
-        let mut socket = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        let mut socket = TcpStream::connect(("127.0.0.1", self.nodes[0].port)).unwrap();
         socket.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
         let publish = format!("PUB {subject} test.reply {}\r\n{body}", body.len());
         write!(socket, "CONNECT {{}}\r\nSUB test.reply 1\r\n{publish}\r\n").unwrap();
         let lines = BufReader::new(socket).lines().map(Result::unwrap);
         let reply = lines.skip_while(|line| !line.starts_with("MSG ")).nth(1).unwrap();
         serde_json::from_str(&reply).unwrap_or_default()
+    }
+
+    /// The stream and the name of the only consumer of the queue on disk.
+    pub fn consumer(&self) -> String {
+        let names = self.request(&format!("$JS.API.CONSUMER.NAMES.{QUEUE}"), "");
+        format!("{QUEUE}.{}", names["consumers"][0].as_str().unwrap())
     }
 
     /// The state of a stream, with its subjects.
@@ -227,6 +278,14 @@ pub fn call(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> (
     read.map_or((0, Value::Null), |(body, status)| {
         (status.as_u16(), serde_json::from_slice(&body).unwrap_or_default())
     })
+}
+
+/// Submits a job under an idempotency key. It has no id if it should be sent again.
+pub fn offer(url: &str, key: &str, name: &str, witness: &[u8]) -> Option<String> {
+    let url = format!("{url}/v1/keys/{key}/jobs");
+    let (status, answer) = call("POST", &url, &[("idempotency-key", name)], witness);
+    assert!(matches!(status, 0 | 202 | 429 | 503), "{status} {answer}");
+    Some(answer["id"].as_str()?.to_owned())
 }
 
 impl Server {
