@@ -117,9 +117,7 @@ fn nats_leases_last_through_a_long_job_and_an_outage() {
     rig.open_gate();
     rig.verify("circuit.zkey", &server.result(&id));
     assert_eq!(rig.starts(), 1);
-    let proved = || Some(server.post("sudoku/prove", WTNS, &example("witness.wtns")));
-    let (_, answer) = until("memory is back", || proved().filter(|answer| answer.0 != 503));
-    rig.verify("circuit.zkey", &answer);
+    rig.verify("circuit.zkey", &server.prove_after_outage());
 }
 
 #[test]
@@ -298,9 +296,7 @@ fn newer_jetstream_with_three_replicas_works_without_any_one() {
         rig.kill_node(node);
         ids.extend((6..9).map(submit));
         results.extend(ids.into_iter().map(|id| (server.result(&id), id)));
-        let proved = || Some(server.post("sudoku/prove", WTNS, &witness));
-        let (_, answer) = until("memory is back", || proved().filter(|answer| answer.0 != 503));
-        rig.verify("circuit.zkey", &answer);
+        rig.verify("circuit.zkey", &server.prove_after_outage());
         rig.start_node(node);
     }
     rig.await_nodes();

@@ -6,13 +6,12 @@ use std::thread;
 
 use serde_json::json;
 
-use super::rig::{JSON, Rig, Server, WTNS, call, example, until};
+use super::rig::{JSON, Rig, Server, WTNS, example, post_once, until};
 use super::{QUEUE, RECORDS, WITNESSES};
 use crate::sandbox::generator;
 
 fn repeat(server: &Server, name: &str, body: &[u8]) -> (u16, serde_json::Value) {
-    let url = format!("{}/v1/keys/sudoku/jobs", server.url);
-    call("POST", &url, &[("idempotency-key", name)], body)
+    post_once(&server.url, "sudoku", name, body)
 }
 
 /// A well-formed witness that does not satisfy the circuit.

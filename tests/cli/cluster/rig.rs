@@ -280,10 +280,14 @@ pub fn call(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> (
     })
 }
 
-/// Submits a job under an idempotency key. It has no id if it should be sent again.
+/// Submits a job under the idempotency key `name`.
+pub fn post_once(url: &str, key: &str, name: &str, witness: &[u8]) -> (u16, Value) {
+    call("POST", &format!("{url}/v1/keys/{key}/jobs"), &[("idempotency-key", name)], witness)
+}
+
+/// The id that [`post_once`] gives, or none if the job should be sent again.
 pub fn offer(url: &str, key: &str, name: &str, witness: &[u8]) -> Option<String> {
-    let url = format!("{url}/v1/keys/{key}/jobs");
-    let (status, answer) = call("POST", &url, &[("idempotency-key", name)], witness);
+    let (status, answer) = post_once(url, key, name, witness);
     assert!(matches!(status, 0 | 202 | 429 | 503), "{status} {answer}");
     Some(answer["id"].as_str()?.to_owned())
 }
@@ -306,6 +310,12 @@ impl Server {
         let (status, answer) = self.post(&format!("{key}/jobs"), media_type, body);
         assert_eq!(status, 202, "{answer}");
         answer["id"].as_str().unwrap().to_owned()
+    }
+
+    /// Proves the example through `/prove`, once NATS's streams in memory are there.
+    pub fn prove_after_outage(&self) -> Value {
+        let proved = || Some(self.post("sudoku/prove", WTNS, &example("witness.wtns")));
+        until("memory is back", || proved().filter(|answer| answer.0 != 503)).1
     }
 
     pub fn job(&self, id: &str) -> Value {
