@@ -75,7 +75,8 @@ struct Machine {
     u64 first_row;
     Fr::Dot sums[MAX_SUMS][BUNDLE_ROWS];
 
-    // Most operands are shared. Those are read without a branch, and both at once.
+    // Most operands are shared. Those are read without a branch, and both at once. For another,
+    // this gives slot 0, which no load in the background is writing.
     FN Bundle read_if_shared(u32 operand) const {
         return Bundle::load(shared + (operand & 3 ? 0 : operand >> 2) * SLOT_QUADS, THREADS);
     }
@@ -171,12 +172,12 @@ struct Machine {
     }
 };
 
-// Shared memory holds one instruction for each thread, and then the values.
+// Slot 0 of shared memory holds one instruction for each thread, and the other slots the values.
 KERNEL(map_rows, RowsArgs, THREADS, 4) {
     Instruction* code = shared_memory<Instruction>();
     uint4* spilled = args.scratch + (u64)blockIdx.x * args.spills * SLOT_QUADS + threadIdx.x;
     for (u64 tile = (u64)blockIdx.x * THREADS * BUNDLE_ROWS; tile < args.rows; tile += grid_threads() * BUNDLE_ROWS) {
-        Machine machine = {args, (uint4*)(code + THREADS) + threadIdx.x, spilled, tile + threadIdx.x};
+        Machine machine = {args, (uint4*)code + threadIdx.x, spilled, tile + threadIdx.x};
         for (u64 done = 0; done < args.len; done += THREADS) {
             u32 count = args.len - done < THREADS ? args.len - done : THREADS;
             __syncthreads();

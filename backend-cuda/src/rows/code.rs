@@ -155,17 +155,17 @@ fn places(steps: &[Step], shared: usize) -> Vec<Place> {
 
 pub(super) struct Code {
     pub words: Vec<[u32; 4]>,
-    /// The values that it keeps in shared memory, and in scratch memory.
+    /// The slots that it needs in shared memory, and in scratch memory.
     pub slots: [u32; 2],
 }
 
-/// The code for at most `shared` values in shared memory; `None` for an unknown instruction.
+/// The code for at most `shared` slots of shared memory; `None` for an unknown instruction.
 pub(super) fn compile(program: &Program, shared: usize) -> Option<Code> {
     let steps = hoist_loads(&steps(program)?);
-    let places = places(&steps, shared);
-    // The kernel reads the first shared slot in place of an operand that is elsewhere.
+    // The first shared slot is the kernel's own, for the instructions.
+    let places = places(&steps, shared - 1);
     let (mut words, mut slots) = (Vec::<[u32; 4]>::new(), [1, 0]);
-    let (mut free, mut ending) = ([vec![0], Vec::new()], vec![Vec::new(); steps.len() + 1]);
+    let (mut free, mut ending) = ([Vec::new(), Vec::new()], vec![Vec::new(); steps.len() + 1]);
     for (at, step) in steps.iter().enumerate() {
         for (place, slot) in std::mem::take(&mut ending[at]) {
             Vec::push(&mut free[place as usize], slot);

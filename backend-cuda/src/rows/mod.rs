@@ -16,7 +16,6 @@ use crate::transfer;
 
 /// The threads of a block, each of which fetches one instruction at a time for all.
 pub(crate) const THREADS: usize = if cfg!(test) { 64 } else { 128 };
-const FETCHED_BYTES: usize = THREADS * size_of::<[u32; 4]>();
 
 /// The bytes of one value for all rows of a thread.
 fn bundle_bytes(field: Field) -> usize {
@@ -28,7 +27,7 @@ pub(crate) struct Resident {
     memory: Allocation,
     constants: Address,
     kernel: Kernel,
-    /// The values in shared memory, and in scratch memory.
+    /// The slots in shared memory, and in scratch memory.
     slots: [u32; 2],
 }
 
@@ -36,8 +35,7 @@ impl Resident {
     pub fn new(queue: &Queue, program: &Program) -> Result<Self> {
         let (context, field) = (&*queue.context, program.field());
         let kernel = queue.kernel(Module::Rows(field), "map_rows")?;
-        let shared =
-            (context.limits.shared_bytes - FETCHED_BYTES) / (kernel.threads * bundle_bytes(field));
+        let shared = context.limits.shared_bytes / (kernel.threads * bundle_bytes(field));
         let unknown = || context.unsupported(Operation::MapRows, "one of the instructions");
         let code = code::compile(program, shared).ok_or_else(unknown)?;
         let mut bytes: Vec<u8> = bytemuck::cast_slice(&code.words).to_vec();
@@ -86,5 +84,5 @@ pub(crate) fn run(queue: &Queue, map: &MapRows<'_>) -> Result<()> {
     let tables = [memory.address, *constants, uniforms, scratch.address];
     let len = (constants - memory.address) as usize / size_of::<[u32; 4]>();
     let args = args![tables, len, rows, slots[1], map.program.sums() as u32, inputs, outputs];
-    kernel.blocks(blocks).shared(FETCHED_BYTES + shared_bytes).run(queue.stream(), args)
+    kernel.blocks(blocks).shared(shared_bytes).run(queue.stream(), args)
 }
