@@ -34,6 +34,7 @@ fn the_doctor_proves_on_the_cpu_and_says_how_to_get_the_rest() {
     for (is_built, subject, remedy) in [
         (cfg!(feature = "cuda"), "NVIDIA driver", "nvidia"),
         (cfg!(feature = "cuda"), "NVRTC", "pip install"),
+        (cfg!(feature = "cuda"), "NVRTC", "--arch sm_XX"),
         (cfg!(all(feature = "wgpu", target_os = "linux")), "Vulkan", "mesa-vulkan-drivers"),
         (cfg!(all(feature = "icicle", target_os = "linux")), "ICICLE", "ICICLE 4"),
     ] {

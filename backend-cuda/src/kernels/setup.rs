@@ -18,6 +18,15 @@ impl CudaProvider {
             card.as_ref().map_or((Arch::OLDEST, u32::MAX), |card| (card.arch, card.driver_major));
         let compiler = Compiler::new(arch, major, None);
         let nvrtc = compiler.nvrtc().map(|nvrtc| format!("version {}", nvrtc.major()));
+        let nvrtc = nvrtc.map_err(|error| match error {
+            // The oldest architecture only stands in for a card, so it is no advice.
+            Error::Unavailable { what, remedy } if card.is_err() => {
+                let remedy =
+                    remedy.replace(&format!("--arch {arch}`"), "--arch sm_XX` for the card");
+                Error::Unavailable { what, remedy }
+            }
+            other => other,
+        });
         let cache = compiler.check_cache(card.is_ok());
         let driver = card.map(|card| card.info.driver);
         vec![("NVIDIA driver", driver), ("NVRTC", nvrtc), ("kernel cache", cache)]
