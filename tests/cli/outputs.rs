@@ -52,6 +52,32 @@ fn a_failure_of_the_second_output_takes_back_the_first() {
     sandbox.fails(arguments, "cannot write /dev/full");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs user namespaces"]
+fn files_that_a_user_namespace_mounts_are_written_in_place() {
+    let (sandbox, old) = (Sandbox::new(), "old ".repeat(1000));
+    fs::create_dir(sandbox.path("fixed")).unwrap();
+    // One output is in a writable folder, and the other in a read-only one.
+    let mounts = "mount --bind proof.json a && mount --bind -o ro fixed fixed && \
+                  mount --bind public.json fixed/b";
+    let prove = |outputs| {
+        let mut command = sandbox.program("unshare", "--map-root-user --mount sh -c");
+        command.arg(format!("{mounts} && \"$LOCKSTEP\" prove circuit.zkey witness.wtns {outputs}"));
+        command
+    };
+    for name in ["a", "fixed/b", "proof.json", "public.json"] {
+        sandbox.write(name, &old);
+    }
+    sandbox.command_fails(&mut prove("a /dev/full"), "cannot write /dev/full");
+    sandbox.command_fails(&mut prove("fixed/b /dev/full"), "cannot write /dev/full");
+    sandbox.command_fails(&mut prove("a fixed/new"), "no file can be made in its folder");
+    let entries = sandbox.listing().len();
+    run(&mut prove("a fixed/b"), 0);
+    sandbox.succeeds(VERIFY);
+    assert_eq!(sandbox.listing().len(), entries);
+}
+
 #[test]
 fn a_write_that_fails_halfway_damages_nothing() {
     let sandbox = Sandbox::new();

@@ -2,9 +2,11 @@
 //!
 //! Each is written to a file without a name in its folder, which vanishes however the process
 //! ends. A commit names it and renames it into place. What it replaces is kept until all are in
-//! place, so a failure or a signal to stop leaves every file as it was.
+//! place, so a failure or a signal to stop leaves every file as it was. A file that cannot be
+//! replaced is written in place instead, and what it held is kept in memory.
 
 mod cleanup;
+mod overwrite;
 mod place;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "portable.rs")]
@@ -22,6 +24,7 @@ use anyhow::{Context as _, Result, ensure};
 use tempfile::{Builder, NamedTempFile, TempPath};
 
 pub use cleanup::OnStop;
+use overwrite::Overwritten;
 use place::Place;
 use system::HeldSignals;
 
@@ -38,6 +41,8 @@ pub struct Output {
     /// As the user wrote it.
     path: PathBuf,
     place: Place,
+    /// Whether it is a file whose folder lets another take its name.
+    is_replaceable: bool,
 }
 
 fn failure(path: &Path) -> String {
@@ -60,23 +65,31 @@ impl Output {
         ensure!(!inputs.iter().any(|input| place.holds(input)), "it is also an input");
         let clashes = others.iter().any(|other| place.clashes_with(&other.place));
         ensure!(!clashes, "it is also another output");
-        if let Place::File(file) = &place {
-            unnamed_beside(file)?;
-        }
-        Ok(Output { path: path.to_owned(), place })
+        let is_replaceable = match &place {
+            Place::File(file) => match unnamed_beside(file) {
+                Ok(_) => !system::is_guarded(file, folder_of(file)),
+                Err(error) if overwrite::is_needed(file, &error) => false,
+                Err(error) => return Err(error).context("no file can be made in its folder"),
+            },
+            _ => false,
+        };
+        Ok(Output { path: path.to_owned(), place, is_replaceable })
     }
 
     /// Writes the contents where they harm nothing yet.
     pub fn stage(self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Staged> {
         let contents = (|| -> Result<_> {
-            let Place::File(file) = self.place else {
-                let mut bytes = Vec::new();
-                write(&mut bytes)?;
-                return Ok(Contents::Stream(bytes, self.place));
-            };
-            let mut new = unnamed_beside(&file)?;
-            write(&mut new)?;
-            Ok(Contents::File(new, file))
+            if let (Place::File(file), true) = (&self.place, self.is_replaceable) {
+                let mut new = unnamed_beside(file)?;
+                write(&mut new)?;
+                return Ok(Contents::File(new, file.clone()));
+            }
+            let mut bytes = Vec::new();
+            write(&mut bytes)?;
+            Ok(match self.place {
+                Place::File(file) => Contents::InPlace(bytes, file),
+                stream => Contents::Stream(bytes, stream),
+            })
         })();
         Ok(Staged { contents: contents.with_context(|| failure(&self.path))?, path: self.path })
     }
@@ -113,11 +126,11 @@ fn inherit(new: &File, file: &Path) -> io::Result<()> {
 }
 
 /// Copies `contents` to a hidden name beside `file`, for file systems that cannot link.
-fn copy_beside(mut contents: File, file: &Path, signals: &HeldSignals) -> io::Result<TempPath> {
+fn copy_beside(mut contents: &File, file: &Path, signals: &HeldSignals) -> io::Result<TempPath> {
     let mut copy = beside(file, |path| File::create_new(path))?;
     inherit(copy.as_file(), file)?;
     contents.rewind()?;
-    while io::copy(&mut (&contents).take(COPY_BYTES), copy.as_file_mut())? > 0 {
+    while io::copy(&mut contents.take(COPY_BYTES), copy.as_file_mut())? > 0 {
         signals.check()?;
     }
     Ok(copy.into_temp_path())
@@ -126,6 +139,7 @@ fn copy_beside(mut contents: File, file: &Path, signals: &HeldSignals) -> io::Re
 enum Contents {
     /// The unnamed file, and its place.
     File(File, PathBuf),
+    InPlace(Vec<u8>, PathBuf),
     Stream(Vec<u8>, Place),
 }
 
@@ -136,9 +150,9 @@ pub struct Staged {
 }
 
 /// A file that was put in place, and what was there before.
-struct Replaced {
-    file: PathBuf,
-    previous: Option<TempPath>,
+enum Replaced {
+    Renamed { file: PathBuf, previous: Option<TempPath> },
+    InPlace(Overwritten),
 }
 
 impl Staged {
@@ -154,6 +168,8 @@ impl Staged {
         for Staged { path, contents } in staged {
             let result = signals.check().and_then(|()| match contents {
                 Contents::File(new, file) => replace(new, file, &signals).map(|r| replaced.push(r)),
+                Contents::InPlace(bytes, file) => Overwritten::new(file, &bytes[..])
+                    .map(|done| replaced.push(Replaced::InPlace(done))),
                 Contents::Stream(bytes, place) => send(bytes, place, &signals),
             });
             if let Err(error) = result {
@@ -165,19 +181,25 @@ impl Staged {
     }
 }
 
-fn replace(new: File, file: PathBuf, signals: &HeldSignals) -> io::Result<Replaced> {
+fn replace(mut new: File, file: PathBuf, signals: &HeldSignals) -> io::Result<Replaced> {
     inherit(&new, &file)?;
-    let new = match beside(&file, |name| system::link(&new, name)) {
+    let named = match beside(&file, |name| system::link(&new, name)) {
         Ok(linked) => linked.into_temp_path(),
-        Err(_) => copy_beside(new, &file, signals)?,
+        Err(_) => copy_beside(&new, &file, signals)?,
     };
     let keep = || match beside(&file, |name| fs::hard_link(&file, name)) {
         Ok(linked) => Ok(linked.into_temp_path()),
-        Err(_) => copy_beside(File::open(&file)?, &file, signals),
+        Err(_) => copy_beside(&File::open(&file)?, &file, signals),
     };
     let previous = file.try_exists()?.then(keep).transpose()?;
-    new.persist(&file)?;
-    Ok(Replaced { file, previous })
+    match named.persist(&file).map_err(io::Error::from) {
+        // Only trying shows that a file is a mount point.
+        Err(error) if overwrite::is_needed(&file, &error) => {
+            new.rewind()?;
+            Overwritten::new(file, new).map(Replaced::InPlace)
+        }
+        renamed => renamed.map(|()| Replaced::Renamed { file, previous }),
+    }
 }
 
 /// Writes to a stream. Its reader may never come, so a thread waits for it, and this one for a
@@ -213,11 +235,13 @@ fn write_stream(mut bytes: &[u8], place: Place) -> io::Result<()> {
 
 impl Replaced {
     fn undo(self) {
-        match self.previous.map(|previous| previous.persist(&self.file)) {
-            // The old contents stay under their hidden name rather than be lost.
-            Some(Err(failure)) => drop(failure.path.keep()),
-            Some(Ok(())) => {}
-            None => drop(fs::remove_file(&self.file)),
+        match self {
+            Replaced::Renamed { file, previous: Some(previous) } => {
+                // The old contents stay under their hidden name rather than be lost.
+                drop(previous.persist(file).map_err(|failure| failure.path.keep()));
+            }
+            Replaced::Renamed { file, previous: None } => drop(fs::remove_file(file)),
+            Replaced::InPlace(done) => done.undo(),
         }
     }
 }

@@ -14,6 +14,10 @@ pub fn inherited(_: i32) -> io::Result<File> {
 
 pub fn copy_owner(_: &File, _: &Metadata) {}
 
+pub fn is_guarded(_: &Path, _: &Path) -> bool {
+    false
+}
+
 pub fn unnamed(_: &Path) -> io::Result<File> {
     Err(Unsupported.into())
 }

@@ -39,6 +39,15 @@ pub fn copy_owner(file: &File, model: &Metadata) {
     let _ = fchown(file, Some(model.uid()), None);
 }
 
+/// Whether the sticky bit of `folder`, as on `/tmp`, keeps this user from replacing `file`.
+pub fn is_guarded(file: &Path, folder: &Path) -> bool {
+    const STICKY: u32 = 0o1000;
+    let (Ok(file), Ok(folder)) = (file.metadata(), folder.metadata()) else { return false };
+    // SAFETY: the call has no precondition.
+    let user = unsafe { libc::geteuid() };
+    folder.mode() & STICKY != 0 && ![0, file.uid(), folder.uid()].contains(&user)
+}
+
 /// A file in `folder` that has no name until it is [`link`]ed.
 #[cfg(target_os = "linux")]
 pub fn unnamed(folder: &Path) -> io::Result<File> {
