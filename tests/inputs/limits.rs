@@ -6,7 +6,7 @@ use std::fs::File;
 use std::process::Command;
 
 use lockstep::Curve;
-use lockstep::groth16::{TestCircuit, WitnessKind};
+use lockstep::groth16::{TestCircuit, Witness, WitnessKind};
 
 use crate::samples::Files;
 use crate::sandbox::{PROVE, Sandbox, VERIFY, run};
@@ -41,6 +41,12 @@ fn refuses(sandbox: &Sandbox, bytes: u64, before: &str, arguments: &str, cause: 
 #[track_caller]
 fn refuses_file(sandbox: &Sandbox, arguments: &str, cause: &str) {
     refuses(sandbox, GIB / 2, "", arguments, cause);
+}
+
+/// Writes the file `bad`, with zeros after `start` that take no room on the disk.
+fn write_padded(sandbox: &Sandbox, start: &[u8], len: u64) {
+    sandbox.write("bad", start);
+    File::options().write(true).open(sandbox.path("bad")).unwrap().set_len(len).unwrap();
 }
 
 #[test]
@@ -97,11 +103,30 @@ fn a_file_over_its_limit_is_refused_unread() {
         (WITH_REPORT, 64),
         (WITH_SETTINGS, 1),
     ] {
-        sandbox.write("bad", "[".to_owned() + &" ".repeat(1000));
-        let file = File::options().write(true).open(sandbox.path("bad")).unwrap();
-        file.set_len((mebibytes << 20) + 1).unwrap();
+        write_padded(&sandbox, format!("[{:1000}", "").as_bytes(), (mebibytes << 20) + 1);
         refuses_file(&sandbox, arguments, &format!("bad: it is over the limit of {mebibytes} MiB"));
     }
+}
+
+#[test]
+fn a_module_over_its_limit_is_refused_unread() {
+    let sandbox = Sandbox::new();
+    sandbox.write("input.json", "{}");
+    write_padded(&sandbox, b"\0asm", GIB + 1);
+    let arguments = "fullprove input.json bad circuit.zkey proof.json public.json";
+    refuses_file(&sandbox, arguments, "bad: it is over the limit of 1024 MiB");
+}
+
+#[test]
+fn a_witness_of_a_larger_circuit_is_refused_unread() {
+    let (sandbox, wires) = (Sandbox::new(), 1_u32 << 25);
+    let mut header = sandbox.read("witness.wtns")[..76].to_vec();
+    header[60..64].copy_from_slice(&wires.to_le_bytes());
+    header[68..].copy_from_slice(&(u64::from(wires) * 32).to_le_bytes());
+    write_padded(&sandbox, &header, Witness::file_bytes(wires as usize));
+    refuses_file(&sandbox, WITH_WITNESS, "it has 33554432 values, but circuit.zkey is for");
+    let piped = WITH_WITNESS.replace("bad", "/dev/stdin");
+    refuses(&sandbox, GIB / 2, "cat bad |", &piped, "over the limit of 64 MiB");
 }
 
 #[test]

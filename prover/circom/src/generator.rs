@@ -1,17 +1,19 @@
 //! Opening a generator of either kind.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use lockstep_backend_api::Curve;
+use lockstep_files::{Reader, recognise};
 use lockstep_groth16::{Witness, Zkey};
 
 #[cfg(unix)]
 use crate::native::Native;
 use crate::wasm::Wasm;
 use crate::{Error, Input, Options, Result};
+
+/// The most that Node.js, and so snarkjs, loads.
+const MAX_MODULE_BYTES: u64 = 1 << 30;
 
 /// A circuit's witness generator: the module of `circom --wasm`, or the executable built from
 /// `circom --c`. Any number of threads may use it at once.
@@ -48,27 +50,22 @@ impl Generator {
     pub fn open(path: impl AsRef<Path>, curve: Curve) -> Result<Self> {
         let path = path.as_ref();
         let name = path.display().to_string();
-        let unreadable = |error| Error::generator(&name, format_args!("cannot read it: {error}"));
-        let mut file = File::open(path).map_err(unreadable)?;
-        let mut bytes = Vec::new();
-        file.by_ref().take(4).read_to_end(&mut bytes).map_err(unreadable)?;
-        let kind = match &bytes[..] {
+        let refuse = |cause| Error::generator(&name, cause);
+        let mut reader = Reader::open(path).map_err(refuse)?;
+        reader.declassify();
+        let start = reader.start().map_err(refuse)?;
+        let kind = match start.get(..4).unwrap_or(start) {
             b"\0asm" => {
-                file.read_to_end(&mut bytes).map_err(unreadable)?;
-                Kind::Wasm(Wasm::compile(&name, &bytes, curve)?)
+                let module = reader.finish(MAX_MODULE_BYTES).map_err(refuse)?;
+                Kind::Wasm(Wasm::compile(&name, module, curve)?)
             }
             #[cfg(unix)]
             b"\x7fELF" | b"\xcf\xfa\xed\xfe" | b"\xca\xfe\xba\xbe" => {
                 Kind::Native(Native::open(&name, path)?)
             }
-            other => {
-                let found = match other {
-                    [] => "empty",
-                    b"zkey" => "a proving key; are the arguments swapped?",
-                    b"wtns" => "a witness",
-                    b"r1cs" => "a constraint system",
-                    _ => "neither a WebAssembly module nor an executable of this system",
-                };
+            _ => {
+                let found = recognise(start)
+                    .unwrap_or("neither a WebAssembly module nor an executable of this system");
                 let cause = format_args!("not a witness generator: it is {found}");
                 return Err(Error::generator(&name, cause));
             }

@@ -37,8 +37,12 @@ pub(crate) const R1CS: Kind = Kind {
 
 impl Kind {
     /// Reads a pipe to the end of its last section, or until it is plainly no such file. What is
-    /// wrong with it is left to [`Sections::read`].
-    pub fn drain(&self, pipe: &mut lockstep_files::Reader) -> lockstep_files::Result<()> {
+    /// wrong with it is left to [`Sections::read`], unless it goes on past `limit` bytes.
+    pub fn drain(
+        &self,
+        pipe: &mut lockstep_files::Reader,
+        limit: u64,
+    ) -> lockstep_files::Result<()> {
         if !pipe.start()?.starts_with(self.magic) {
             return Ok(());
         }
@@ -47,7 +51,7 @@ impl Kind {
         }
         // The integer of `len` bytes that ends at `end`, unless the pipe ends first.
         let mut integer = |end: u64, len: u64| {
-            let bytes = pipe.up_to(end)?;
+            let bytes = if end > limit { pipe.finish(limit)? } else { pipe.up_to(end)? };
             let field =
                 (bytes.len() as u64 >= end).then(|| &bytes[(end - len) as usize..end as usize]);
             let push = |value, &byte: &u8| value << 8 | u64::from(byte);
@@ -60,7 +64,7 @@ impl Kind {
             let Some(len) = integer(end, 8)? else { return Ok(()) };
             end = end.saturating_add(len);
         }
-        pipe.up_to(end).map(drop)
+        integer(end, 0).map(drop)
     }
 
     pub fn write_header(&self, out: &mut dyn Write, sections: u32) -> io::Result<()> {
@@ -93,8 +97,13 @@ impl Sections {
         let mut start = vec![0; size.min(64) as usize];
         source.read_at(0, &mut start)?;
         if !start.starts_with(kind.magic) {
-            let is_json = matches!(Text::first_mark(&start), Some(b'{' | b'['));
-            let found = recognise(&start).or(is_json.then_some("JSON"));
+            let found = recognise(&start).or(match Text::first_mark(&start) {
+                Some(b'{') if kind.magic == WTNS.magic => {
+                    Some("JSON, but not an array; a circuit's input needs its witness generator")
+                }
+                Some(b'{' | b'[') => Some("JSON"),
+                _ => None,
+            });
             let found = found.map(|found| format!(": it is {found}")).unwrap_or_default();
             return Err(Error::input(name, format_args!("not {}{found}", kind.description)));
         }

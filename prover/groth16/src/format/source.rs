@@ -13,15 +13,20 @@ use crate::{Error, Result};
 /// Opens a container to be read piece by piece. A pipe, which cannot be, is read into memory.
 pub(super) fn open(path: &Path, name: &str, kind: &Kind) -> Result<Box<dyn Source + Send>> {
     let reader = Reader::open(path).map_err(|cause| Error::input(name, cause))?;
-    adopt(reader, name, kind)
+    adopt(reader, name, kind, u64::MAX)
 }
 
-/// Like [`open`], for a file whose start may have been read.
-pub(super) fn adopt(mut reader: Reader, name: &str, kind: &Kind) -> Result<Box<dyn Source + Send>> {
+/// Like [`open`], for a file whose start may have been read. A pipe may give `limit` bytes.
+pub(super) fn adopt(
+    mut reader: Reader,
+    name: &str,
+    kind: &Kind,
+    limit: u64,
+) -> Result<Box<dyn Source + Send>> {
     if let Some(size) = reader.size() {
         return Ok(Box::new(FileSource { file: reader.into_file(), size, name: name.to_owned() }));
     }
-    kind.drain(&mut reader).map_err(|cause| Error::input(name, cause))?;
+    kind.drain(&mut reader, limit).map_err(|cause| Error::input(name, cause))?;
     Ok(Box::new(Memory(reader.into_bytes())))
 }
 

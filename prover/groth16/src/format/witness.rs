@@ -19,6 +19,9 @@ use crate::{Error, PublicSignals, Result, Zkey};
 const HEADER: u32 = 1;
 const VALUES: u32 = 2;
 const UNNAMED: &str = "the witness";
+/// How far a pipe may go past the size of the key's witness. One of another circuit that ends within
+/// this is refused for its count, which says more.
+const PIPE_SLACK: u64 = 64 << 20;
 
 /// The values of all wires of a circuit, in host memory. They are wiped on drop.
 pub struct Witness {
@@ -36,13 +39,35 @@ enum Values {
     Held(Box<dyn AsRef<[u8]> + Send + Sync>, Range<usize>),
 }
 
+/// What is known of a witness before its values are read.
+struct Shape<'a> {
+    name: &'a str,
+    curve: Option<Curve>,
+    wires: usize,
+}
+
+impl Shape<'_> {
+    fn fits(&self, file: &str, kind: &str, curve: Curve, wires: usize) -> Result<()> {
+        if let Some(own) = self.curve.filter(|&own| own != curve) {
+            let cause =
+                format_args!("it is over the field of {own}, but {file} is {kind} for {curve}");
+            return Err(Error::input(self.name, cause));
+        }
+        if self.wires != wires {
+            let (witness, key) = (self.name.to_owned(), file.to_owned());
+            return Err(Error::WitnessLength { witness, key, found: self.wires, expected: wires });
+        }
+        Ok(())
+    }
+}
+
 impl Witness {
     /// Reads a `.wtns` file or snarkjs's JSON array, either of which may be a pipe.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_bounded(path.as_ref(), None)
     }
 
-    /// Like [`open`](Self::open), and checks that the witness fits a key, whose curve it takes. JSON
+    /// Like [`open`](Self::open), and checks that the witness fits a key, whose curve it takes. One
     /// that is too long for the key is refused before memory is taken for its values.
     pub fn open_for(path: impl AsRef<Path>, key: &Zkey) -> Result<Self> {
         let witness = Self::open_bounded(path.as_ref(), Some(key))?;
@@ -55,18 +80,28 @@ impl Witness {
         let name = path.display().to_string();
         let refuse = |cause| Error::input(&name, cause);
         let mut reader = Reader::open(path).map_err(refuse)?;
+        let fits = |curve, wires| match key {
+            Some(key) => Shape { name: &name, curve, wires }.fits(
+                key.name(),
+                "a key",
+                key.curve(),
+                key.wires(),
+            ),
+            None => Ok(()),
+        };
         let is_blank = Text::first_mark(reader.start().map_err(refuse)?).is_none();
         if !witness_json::is_array(
             reader.up_to(if is_blank { 1 << 20 } else { 0 }).map_err(refuse)?,
         ) {
-            return Self::read(&*source::adopt(reader, &name, &WTNS)?, &name);
+            let room = |key: &Zkey| (Self::file_bytes(key.wires()) + PIPE_SLACK) >> 20 << 20;
+            let source = source::adopt(reader, &name, &WTNS, key.map_or(u64::MAX, room))?;
+            let (curve, values) = Self::locate(&*source, &name)?;
+            fits(Some(curve), values.size() as usize / SCALAR_BYTES)?;
+            return Self::read(&name, (curve, values));
         }
         let limit = witness_json::max_file_bytes(key.map(Zkey::wires));
         let array = Array::new(&name, reader.finish(limit).map_err(refuse)?)?;
-        if let Some(key) = key.filter(|key| key.wires() != array.len) {
-            let (found, expected, key) = (array.len, key.wires(), key.name().to_owned());
-            return Err(Error::WitnessLength { witness: name.clone(), key, found, expected });
-        }
+        fits(None, array.len)?;
         Self::filled(&name, None, array.len, &|own| array.read(own))
     }
 
@@ -74,7 +109,7 @@ impl Witness {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         match witness_json::is_array(bytes) {
             true => Self::read_json(bytes, UNNAMED),
-            false => Self::read(&bytes, UNNAMED),
+            false => Self::read(UNNAMED, Self::locate(&bytes, UNNAMED)?),
         }
     }
 
@@ -126,8 +161,7 @@ impl Witness {
         Witness { name: name.to_owned(), curve, values: Values::Own(words) }.checked()
     }
 
-    fn read(source: &dyn Source, name: &str) -> Result<Self> {
-        let (curve, values) = Self::locate(source, name)?;
+    fn read(name: &str, (curve, values): (Curve, Section<'_>)) -> Result<Self> {
         let wires = values.size() as usize / SCALAR_BYTES;
         Self::filled(
             name,
@@ -181,16 +215,8 @@ impl Witness {
         curve: Curve,
         wires: usize,
     ) -> Result<()> {
-        if let Some(own) = self.curve.filter(|&own| own != curve) {
-            let cause =
-                format_args!("it is over the field of {own}, but {file} is {kind} for {curve}");
-            return Err(Error::input(&self.name, cause));
-        }
-        let found = self.values().len();
-        if found != wires {
-            let (witness, key) = (self.name.clone(), file.to_owned());
-            return Err(Error::WitnessLength { witness, key, found, expected: wires });
-        }
+        let shape = Shape { name: &self.name, curve: self.curve, wires: self.values().len() };
+        shape.fits(file, kind, curve, wires)?;
         if self.curve.is_none() { self.check_reduced(curve) } else { Ok(()) }
     }
 
