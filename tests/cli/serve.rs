@@ -138,6 +138,15 @@ fn verify(sandbox: &Sandbox, job: &Value) {
 }
 
 #[test]
+fn a_folder_without_keys_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    let warns = || Serving::start(sandbox.lockstep(SERVE)).log().contains("holds no .zkey file");
+    assert!(!warns());
+    fs::remove_file(sandbox.path("circuit.zkey")).unwrap();
+    assert!(warns());
+}
+
+#[test]
 fn every_accepted_job_survives_sigkill_with_one_valid_proof() {
     let (sandbox, witness) = slow_key();
     let (mut ids, mut seen) = (Vec::new(), Vec::new());

@@ -166,15 +166,21 @@ impl KeyFolder {
         Ok(KeyInfo::new(name, &path, &open_zkey(&path)?))
     }
 
-    pub fn list(&self) -> Result<KeyList, Refusal> {
+    /// The names of the `.zkey` files, in order.
+    pub fn names(&self) -> Result<Vec<String>, Refusal> {
         let unreadable = |error| Refusal::Internal(format!("cannot read the key folder: {error}"));
         let entries = fs::read_dir(&self.path).map_err(unreadable)?.flatten();
         let files = entries.filter_map(|entry| entry.file_name().into_string().ok());
         let mut names: Vec<_> =
             files.filter_map(|file| Some(file.strip_suffix(SUFFIX)?.to_owned())).collect();
+        names.retain(|name| self.find(name).is_some());
         names.sort_unstable();
+        Ok(names)
+    }
+
+    pub fn list(&self) -> Result<KeyList, Refusal> {
         let mut list = KeyList::default();
-        for name in names.into_iter().filter(|name| self.find(name).is_some()) {
+        for name in self.names()? {
             match self.describe(&name) {
                 Ok(key) => list.keys.push(key),
                 Err(error) => list.unusable.push(Unusable { name, error }),

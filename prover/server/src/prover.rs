@@ -34,6 +34,9 @@ impl Prover {
     /// The engine takes any number of jobs: bounding them is for the caller.
     pub fn new(config: &Config, devices: Vec<Device>) -> Result<Self> {
         let keys = KeyFolder::open(config.key_folder()?, config.engine.table_memory)?;
+        if keys.names().is_ok_and(|names| names.is_empty()) {
+            tracing::warn!("{} holds no .zkey file yet", config.key_folder()?.display());
+        }
         for info in devices.iter().map(Device::info) {
             tracing::info!("proving on {} ({})", info.id, info.description);
         }

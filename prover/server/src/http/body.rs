@@ -122,6 +122,11 @@ impl Bodies {
             })
             .await;
         }
+        if kind == Kind::Input && (*buffer).as_ref()[..len].starts_with(b"wtns") {
+            let cause =
+                "the body is a .wtns file, so Content-Type must be application/octet-stream";
+            return Err(Refusal::Invalid(cause.into()));
+        }
         if kind == Kind::Input && !key.takes_inputs {
             return Err(Refusal::no_generator(&key.name));
         }

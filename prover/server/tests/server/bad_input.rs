@@ -52,7 +52,7 @@ fn a_malformed_witness_is_refused_with_its_cause() {
     for (body, cause) in [
         (&b""[..], "it is empty"),
         (&good[..good.len() - 1], "truncated"),
-        (br#"{"a": 1}"#, "it is JSON"),
+        (br#"{"a": 1}"#, "it is JSON, but not an array"),
         (&TEST.zkey[..999], "a proving key"),
         (&unreduced, "wire 511 is not below the field's prime"),
         (
@@ -68,6 +68,7 @@ fn a_malformed_witness_is_refused_with_its_cause() {
     rig.post(&format!("{JOBS}?priority=now")).send(&good).refuses(400, "low, normal or high");
     let form = rig.call("POST", JOBS).header("Content-Type", "application/x-www-form-urlencoded");
     form.send(&good).refuses(415, "application/octet-stream");
+    rig.post_json(JOBS).send(&good).refuses(400, "Content-Type must be application/octet-stream");
     rig.post_json(JOBS).send(b"{}").refuses(400, "no witness generator");
     assert!(rig.stored().is_empty());
 }
