@@ -79,7 +79,8 @@ enum Command {
 
 /// Runs the command. Every failure, of usage too, is `Error: ...` on stderr.
 pub fn main() -> ExitCode {
-    match rapidsnark::parse().unwrap_or_else(Cli::try_parse).map(run) {
+    match rapidsnark::parse().unwrap_or_else(|| Cli::try_parse_from(snarkjs::arguments())).map(run)
+    {
         Ok(Ok(())) => ExitCode::SUCCESS,
         Ok(Err(error)) => {
             let _ = writeln!(io::stderr(), "Error: {error:#}");
@@ -98,7 +99,7 @@ fn usage(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() {
         return ExitCode::SUCCESS;
     }
-    match Cli::command().ignore_errors(true).try_get_matches() {
+    match Cli::command().ignore_errors(true).try_get_matches_from(snarkjs::arguments()) {
         Ok(found) if found.subcommand_name() == Some("groth16") => snarkjs::USAGE_STATUS.into(),
         _ => ExitCode::FAILURE,
     }

@@ -1,7 +1,11 @@
 //! `lockstep groth16`, which scripts call in place of `snarkjs groth16`.
 
+use std::env;
+use std::ffi::OsString;
+
 use anyhow::Result;
 use clap::Arg;
+use lockstep::groth16::Error;
 
 use super::{Context, prove, verify};
 
@@ -19,6 +23,27 @@ const DEFAULTS: [(&str, &str); 7] = [
     ("witness.wtns", "witness.wtns"),
 ];
 
+/// snarkjs's short names for its commands.
+const ALIASES: [(&str, &str); 3] = [("g16p", "prove"), ("g16f", "fullprove"), ("g16v", "verify")];
+
+/// The process's arguments, with snarkjs's spellings turned into ours.
+pub fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = env::args_os().collect();
+    let Some(first) = arguments.get(1) else { return arguments };
+    if let Some((_, name)) = ALIASES.iter().find(|(alias, _)| first == alias) {
+        arguments.splice(1..2, ["groth16", name].map(OsString::from));
+    }
+    if arguments[1] == "groth16" {
+        let is_long = |text: &str| text == "-verbose" || text.starts_with("-protocol");
+        for argument in &mut arguments {
+            if let Some(text) = argument.to_str().filter(|text| is_long(text)) {
+                *argument = format!("-{text}").into();
+            }
+        }
+    }
+    arguments
+}
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -26,6 +51,9 @@ pub struct Args {
     /// The same as --timings
     #[arg(long, short, global = true)]
     pub verbose: bool,
+    /// Ignored, as in snarkjs
+    #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true)]
+    protocol: Option<String>,
 }
 
 #[derive(clap::Subcommand)]
@@ -56,9 +84,14 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         #[cfg(feature = "circom")]
         Command::Fullprove(args) => super::fullprove::run(args, context),
         Command::Verify(args) => {
-            verify::check(args, context)?;
-            // Scripts look for this word.
-            context.print("OK!")
+            let verdict = verify::check(args, context);
+            // Scripts look for these words.
+            match verdict.as_ref().map_err(|error| error.downcast_ref()) {
+                Ok(()) => context.print("OK!")?,
+                Err(Some(Error::InvalidProof(_))) => context.print("Invalid proof")?,
+                Err(_) => {}
+            }
+            verdict
         }
     }
 }

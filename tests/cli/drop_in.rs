@@ -55,7 +55,8 @@ fn groth16_has_the_default_names_and_statuses_of_snarkjs() {
     }
     assert!(sandbox.succeeds("groth16 prove -v").stderr.starts_with("device: "));
     write_other_signals(&sandbox);
-    sandbox.fails("groth16 verify verification_key.json other.json", "invalid proof");
+    let printed = run(&mut sandbox.lockstep("g16v verification_key.json other.json"), 1);
+    assert!(printed.stdout == "Invalid proof\n" && printed.stderr.contains("invalid proof"));
     for usage in ["groth16", "groth16 setup", "--backend cpu groth16 verify a b c d"] {
         run(&mut sandbox.lockstep(usage), 99);
     }
@@ -80,15 +81,20 @@ fn snarkjs_exits_as_we_do() {
     sandbox.succeeds(PROVE);
     write_other_signals(&sandbox);
     for (arguments, status) in [
-        ("prove", 0),
-        ("verify", 0),
-        ("verify verification_key.json other.json", 1),
-        ("prove absent.zkey", 1),
-        ("verify a b c d", 99),
+        ("groth16 prove", 0),
+        ("groth16 prove -verbose --protocol=groth16", 0),
+        ("g16p -protocol circuit.zkey", 0),
+        ("groth16 verify", 0),
+        ("g16v", 0),
+        ("groth16 verify verification_key.json other.json", 1),
+        ("groth16 prove absent.zkey", 1),
+        ("groth16 verify a b c d", 99),
+        ("g16v a b c d", 99),
     ] {
-        let arguments = format!("groth16 {arguments}");
-        let theirs = run(&mut sandbox.program(crate::snarkjs::snarkjs(), &arguments), status);
-        let ours = run(&mut sandbox.lockstep(&arguments), status);
-        assert_eq!(theirs.stdout.contains("OK!"), ours.stdout.contains("OK!"), "{arguments}");
+        let theirs = run(&mut sandbox.program(crate::snarkjs::snarkjs(), arguments), status);
+        let ours = run(&mut sandbox.lockstep(arguments), status);
+        for words in ["OK!", "Invalid proof"] {
+            assert_eq!(theirs.stdout.contains(words), ours.stdout.contains(words), "{arguments}");
+        }
     }
 }
