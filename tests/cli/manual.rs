@@ -97,6 +97,52 @@ fn the_shell_blocks_run_with_snarkjs_and_circom() {
     }
 }
 
+/// The arguments of a line of the manual, shrunk to take a moment on `cpu`.
+fn shrunk(line: &str) -> String {
+    let mut words: Vec<_> = line.split('#').next().unwrap().split_whitespace().collect();
+    let mut set = |option, value| match words.iter().position(|&word| word == option) {
+        Some(at) => words[at + 1] = value,
+        None => words.extend([option, value]),
+    };
+    if line.starts_with("bench") {
+        set("--log-size", "6");
+        set("--backend", "cpu");
+        if !line.contains("pipeline") {
+            set("--runs", "1");
+        }
+    } else if line.starts_with("conformance run") {
+        set("--backend", "cpu");
+        if !line.contains("--filter") {
+            set("--filter", "^powers");
+        }
+        words.retain(|word| !["--quick", "--large"].contains(word));
+        words.push("--quick");
+    }
+    words.join(" ")
+}
+
+#[test]
+fn the_benchmarks_and_conformance_commands_run_at_a_small_size() {
+    let sandbox = Sandbox::new();
+    fs::create_dir_all(sandbox.path("conformance/support")).unwrap();
+    sandbox
+        .write("conformance/support/NAME.txt", include_str!("../../conformance/support/cpu.txt"));
+    fs::remove_file(sandbox.path("verification_key.json")).unwrap();
+    for name in ["cpu", "cuda", "wgpu"] {
+        sandbox.succeeds(&shrunk(&format!("conformance run --report {name}.json")));
+    }
+    for page in ["benchmarks", "conformance", "cuda", "engine", "kzg", "stark"] {
+        let text = blocks(format!("docs/{page}.md")).concat();
+        let lines: Vec<_> =
+            text.lines().filter_map(|line| line.strip_prefix("lockstep ")).collect();
+        assert!(!lines.is_empty(), "{page}");
+        for line in lines {
+            let script = format!("\"$LOCKSTEP\" {}", shrunk(line));
+            run(&mut sandbox.shell(&script), 0);
+        }
+    }
+}
+
 /// This holds the blocks that need a GPU, a cluster or minutes to the command's options at least.
 #[test]
 fn every_command_in_a_shell_block_parses() {
