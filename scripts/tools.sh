@@ -66,13 +66,15 @@ has_user_namespaces() {
 
 # install_packages PACKAGE... These need libraries of the system, so they come from its packages.
 install_packages() {
-    need apt-get "your distribution's packages for $*"
-    step "installing $*"
     local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes)
     if [[ $(id -u) != 0 ]]; then
-        need sudo "$* as root"
         apt=(sudo "${apt[@]}")
     fi
+    if ! command -v apt-get >/dev/null || ! command -v "${apt[0]}" >/dev/null; then
+        step "SKIPPED: installing $*, which takes apt-get and root. Their tests will be skipped"
+        return
+    fi
+    step "installing $*"
     "${apt[@]}" update
     "${apt[@]}" install --no-install-recommends "$@"
 }
