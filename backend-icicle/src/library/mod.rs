@@ -2,6 +2,7 @@
 //! loaded, so a process holds one installation and never unloads it.
 
 pub mod abi;
+mod backends;
 mod cuda;
 mod guard;
 mod log;
@@ -9,7 +10,6 @@ mod search;
 mod target;
 
 use std::collections::HashMap;
-use std::ffi::CString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
@@ -252,10 +252,9 @@ impl Library {
             )));
         }
 
-        let backends = search::backends(directory).map(|path| path.into_os_string());
-        if let Some(Ok(path)) = backends.map(|path| CString::new(path.into_encoded_bytes())) {
-            // SAFETY: the function takes a string, and whether to search its subfolders.
-            unsafe { target::checked(runtime.load_backend, &[abi::pointer(&*path), 1]) }
+        let log = Log::at(file.address(log::LEVEL).ok());
+        if let Some(folder) = search::backends(directory) {
+            log.silently(|| backends::load(&runtime, &folder))
                 .map_err(|fault| unavailable(format!("{fault}; {INSTALL}")))?;
         }
         let (directory, (allocator, targets)) = (directory.to_owned(), Default::default());
@@ -267,7 +266,7 @@ impl Library {
             transforms,
             sums,
             hashes,
-            log: Log::at(file.address(log::LEVEL).ok()),
+            log,
             allocator,
             targets,
         })

@@ -29,6 +29,8 @@ fn build(name: &str, flags: &[&str]) -> PathBuf {
     compiler.args(["-shared", "-fPIC", source, "-o"]).arg(folder.join("lib").join(RUNTIME));
     assert!(compiler.args(flags).status().expect("these tests need c++").success());
     std::os::unix::fs::symlink(RUNTIME, folder.join("lib/libicicle_field_babybear.so")).unwrap();
+    fs::create_dir_all(folder.join("lib/backend/cuda")).unwrap();
+    fs::write(folder.join("lib/backend/cuda/libicicle_backend_cuda_device.so"), "").unwrap();
     folder
 }
 

@@ -19,7 +19,7 @@ namespace {
 using Cell = uint32_t;
 constexpr uint64_t PRIME = 2013265921;
 constexpr size_t TRIGGER = 4444;
-bool triggered = false;
+bool triggered = false, has_card_device = false, has_card_fields = false;
 Cell domain_root = 0;
 
 bool does(const std::string& fault) {
@@ -55,10 +55,15 @@ struct NttConfig {
 }  // namespace
 
 extern "C" {
-int icicle_load_backend(const char*, bool) { return 0; }
-int icicle_is_device_available(const char* kind) { return does("no-backend") && kind[1] == 'U'; }
+int icicle_load_backend(const char* path, bool) {
+    if (std::strstr(path, "cuda_device.so")) return has_card_device = !does("no-backend"), 0;
+    // As the initialisers of open-icicle's libraries for a field do.
+    if (does("no-card") || does("no-backend")) std::abort();
+    return has_card_fields = true, 0;
+}
+int icicle_is_device_available(const char* kind) { return !has_card_device && kind[1] == 'U'; }
 int icicle_set_device(const char* kind) { return does("no-card") && kind[1] == 'U'; }
-int icicle_get_device_count(int* count) { return *count = 1, 0; }
+int icicle_get_device_count(int* count) { return *count = has_card_fields, 0; }
 int icicle_get_available_memory(size_t* all, size_t* left) { return *all = *left = 1 << 30, does("lost") ? 14 : 0; }
 int icicle_malloc(void** address, size_t bytes) {
     const bool refused = does("lost") || (does("full") && bytes > TRIGGER);
